@@ -1,0 +1,136 @@
+"""Measures one new task against memory, on demand."""
+
+from functools import cache
+
+from torch import nn
+
+from lifelong.agent.affinity.approximation import approximation
+from lifelong.agent.affinity.measure import Bench, Measure, Reading, Solver, Subject, load_measure
+from lifelong.agent.affinity.probe import probe_error
+from lifelong.agent.memory import Memory, task_node
+from lifelong.agent.networks.network import architecture_for
+from lifelong.agent.observation import ExpertDistance
+from lifelong.agent.records import Extractor, TaskRecord, stored
+from lifelong.agent.runtime import Runtime
+from lifelong.agent.settings import AgentSettings
+from lifelong.agent.training.classifier import new_network
+from lifelong.streams.seeds import derive_seed, owned_randomness
+from lifelong.streams.task import Task
+
+MOST_TASKS_PER_EXPERT = 8
+KEPT = "kept/"
+
+
+class Gauge:
+    """Memory stays as it is while a policy measures; `commit` stores the readings afterwards."""
+
+    def __init__(
+        self,
+        task: Task,
+        shortlisted: dict[str, list[TaskRecord]],
+        memory: Memory,
+        settings: AgentSettings,
+        runtime: Runtime,
+        seed: int,
+    ) -> None:
+        self._task, self._shortlisted, self._memory, self._runtime = task, shortlisted, memory, runtime
+        self._bench = Bench(settings, runtime, seed, cache(self._extractor))
+        self._target = Subject(task, self._bench, lambda: approximation(self._target))
+        self._sources: dict[str, Subject] = {}
+        self._measures: dict[str, Measure] = {}
+        self._readings: dict[tuple[str, str], Reading] = {}
+        self._new_extractors: dict[str, Extractor] = {}
+        for name in (*settings.measures, *memory.measures):
+            self.ask(name)
+
+    def ask(self, measure: str) -> Measure:
+        """Note that the policy uses this measure, so that this task and later ones are prepared for it."""
+        if measure not in self._measures:
+            self._measures[measure] = load_measure(measure)
+        return self._measures[measure]
+
+    def to_expert(self, expert: str, measure: str) -> ExpertDistance:
+        combine = self.ask(measure).combine
+        records = self._shortlisted[expert][: MOST_TASKS_PER_EXPERT if combine else 1]
+        readings = {record.name: self._read(record, measure) for record in records}
+        trusted = {name: reading for name, reading in readings.items() if not reading.flag}
+        distances = {name: reading.distance for name, reading in (trusted or readings).items()}
+        nearest = min(distances, key=distances.__getitem__)
+        return ExpertDistance((combine or min)(distances.values()), nearest, bool(trusted))
+
+    def nearest_task(self, expert: str) -> str:
+        """The expert's closest task: by the first measure taken of it, or else by summary."""
+        names = [record.name for record in self._shortlisted[expert]]
+        taken = [measure for source, measure in self._readings if source in names]
+        return self.to_expert(expert, taken[0]).task if taken else names[0]
+
+    def difficulty(self) -> float:
+        with (
+            self._runtime.meter.phase("affinity"),
+            owned_randomness(derive_seed(self._bench.seed, "difficulty")),
+        ):
+            untrained = new_network(
+                architecture_for(self._task.shape, self._bench.settings), self._task, self._runtime
+            )
+            return probe_error(untrained, self._task, self._runtime)
+
+    def commit(self) -> None:
+        """Store the readings as edges, and what the measures keep with each task."""
+        node = task_node(self._task.name)
+        record = self._memory[node].model_copy(update={"measures": tuple(self._measures)})
+        self._memory.put(node, record)
+        self._target.make_solver = lambda: self._expert_solver(record)
+        self._target.forget("solver")
+        for measure in self._measures.values():
+            if measure.prepare:
+                with self._runtime.meter.phase("affinity"), owned_randomness(self._bench.seed):
+                    measure.prepare(self._target)
+        for name, extractor in self._new_extractors.items():
+            self._memory.put(name, extractor)
+        for subject in (*self._sources.values(), self._target):
+            self._store_kept(subject)
+        for (source, name), reading in self._readings.items():
+            facts = {"measure": name, "distance": reading.distance, "flag": reading.flag}
+            self._memory.link(task_node(source), node, "affinity", **facts)
+
+    def _store_kept(self, subject: Subject) -> None:
+        node = task_node(subject.task.name)
+        record = self._memory[node]
+        new = {
+            KEPT + name: stored(t) for name, t in subject.kept.items() if KEPT + name not in record.tensors
+        }
+        if new:
+            self._memory.put(node, record.model_copy(update={"tensors": record.tensors | new}))
+
+    def _read(self, record: TaskRecord, measure: str) -> Reading:
+        if (record.name, measure) not in self._readings:
+            with self._runtime.meter.phase("affinity"), owned_randomness(self._bench.seed):
+                self._readings[record.name, measure] = self._measures[measure].read(
+                    self._source(record), self._target
+                )
+        return self._readings[record.name, measure]
+
+    def _source(self, record: TaskRecord) -> Subject:
+        if record.name not in self._sources:
+            task = Task(record.name, record.class_names, record.exemplars, record.exemplars[:0], record.kind)
+            kept = {name.removeprefix(KEPT): t for name, t in record.tensors.items() if name.startswith(KEPT)}
+            self._sources[record.name] = Subject(task, self._bench, lambda: self._expert_solver(record), kept)
+        return self._sources[record.name]
+
+    def _expert_solver(self, record: TaskRecord) -> Solver:
+        expert, _ = self._memory.solver_of(record.name)
+        return Solver(expert.network(self._runtime.device), record.validation_score, expert.version)
+
+    def _extractor(self) -> nn.Module:
+        """A frozen copy of the first expert that takes these inputs."""
+        memory, shape = self._memory, self._task.shape
+        usable = (
+            n
+            for n in memory.nodes("extractor") + memory.nodes("expert")
+            if memory[n].architecture.accepts(shape)
+        )
+        found = memory[next(usable)]
+        if not isinstance(found, Extractor):
+            self._new_extractors[f"extractor:{memory.counts['extractor'] + 1}"] = Extractor(**dict(found))
+        network: nn.Module = found.network(self._runtime.device)
+        return network

@@ -1,0 +1,135 @@
+"""The agent: it observes a task against its memory, and learns it by the route that it is given."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from lifelong.agent.affinity.gauge import Gauge
+from lifelong.agent.learners import KINDS
+from lifelong.agent.learners.lesson import Kind, Lesson, Outcome
+from lifelong.agent.memory import Memory, cell_node, task_node
+from lifelong.agent.observation import Candidate, Observation, Spent, TaskInfo
+from lifelong.agent.records import CellRecord, TaskRecord
+from lifelong.agent.routes import Fresh, Regularize, Route
+from lifelong.agent.runtime import Runtime
+from lifelong.agent.settings import AgentSettings
+from lifelong.agent.shortlist import shortlist, summarise
+from lifelong.streams.seeds import derive_seed, owned_randomness
+from lifelong.streams.task import Task
+
+MOST_PROTECTED_TASKS = 20
+OWN_PHASES = ("affinity", "search", "training")
+
+
+@dataclass(frozen=True)
+class Encounter:
+    """A task that has been observed and awaits its route."""
+
+    task: Task
+    observation: Observation
+    gauge: Gauge
+    summary: Tensor
+
+
+@dataclass(frozen=True)
+class Learned:
+    """`changed` names the tasks whose scores may have moved."""
+
+    expert: str
+    source_task: str | None
+    changed: tuple[str, ...]
+
+
+def kind_of(name: str) -> Kind:
+    kind: Kind = KINDS.load(name)()
+    return kind
+
+
+class Agent:
+    def __init__(self, settings: AgentSettings, runtime: Runtime, seed: int) -> None:
+        self.settings, self.runtime, self.seed = settings, runtime, seed
+        self.memory = Memory()
+
+    def observe(self, task: Task) -> Encounter:
+        memory, position = self.memory, self.memory.counts["task"]
+        summary = summarise(task)
+        shortlisted = shortlist(memory, task, summary, self.settings.shortlist)
+        gauge = Gauge(task, shortlisted, memory, self.settings, self.runtime, self.seed)
+        candidates = tuple(self._candidate(expert, records, gauge) for expert, records in shortlisted.items())
+        observation = Observation(
+            task=TaskInfo(task.name, task.kind, position, task.classes, len(task.train), task.shape),
+            candidates=candidates,
+            routes=tuple(kind_of(task.kind).routes(task, candidates, memory.nodes("cell"), self.settings)),
+            spent=Spent(sum(self.runtime.meter.flops[phase] for phase in OWN_PHASES), memory.parameters),
+            rng=np.random.default_rng(derive_seed(self.seed, "policy", position)),
+            _distances=gauge,
+            _view=memory.view,
+        )
+        return Encounter(task, observation, gauge, summary)
+
+    def _candidate(self, node: str, records: list[TaskRecord], gauge: Gauge) -> Candidate:
+        cell = self.memory[node].architecture.cell
+        return Candidate(
+            expert=node,
+            task=records[0].name,
+            tasks=tuple(record.name for record in records),
+            cell=cell and cell_node(cell),
+            parameters=self.memory[node].parameters,
+            train_size=max(record.train_size for record in records),
+            _distances=gauge,
+        )
+
+    def learn(self, encounter: Encounter, route: Route) -> Learned:
+        task, source = encounter.task, getattr(route, "expert", None)
+        source_task = encounter.gauge.nearest_task(source) if source else None
+        with self.runtime.meter.phase("training"):
+            lesson = self._lesson(task, route, source)
+            with owned_randomness(lesson.seed):
+                outcome = kind_of(task.kind).learn(lesson, self.runtime)
+        expert = self._remember(encounter, route, source, outcome)
+        encounter.gauge.commit()
+        changed = [record.name for record in self.memory.tasks_of(expert)] if outcome.expert else [task.name]
+        return Learned(expert, source_task, tuple(changed))
+
+    def _lesson(self, task: Task, route: Route, source: str | None) -> Lesson:
+        old_tasks = self.memory.tasks_of(route.expert) if isinstance(route, Regularize) else []
+        return Lesson(
+            task=task,
+            route=route,
+            settings=self.settings,
+            seed=derive_seed(self.seed, task.train.digest()),
+            expert=self.memory[source] if source else None,
+            cell=self.memory[route.cell].cell if isinstance(route, Fresh) and route.cell else None,
+            old_tasks=tuple(old_tasks[-MOST_PROTECTED_TASKS:]),
+        )
+
+    def _remember(self, encounter: Encounter, route: Route, source: str | None, outcome: Outcome) -> str:
+        """Write the task, and any new expert and cell, into memory; give the node of the task's expert."""
+        memory, task = self.memory, encounter.task
+        in_place = outcome.expert is None or isinstance(route, Regularize)
+        expert = source if source and in_place else f"expert:{memory.counts['expert'] + 1}"
+        if outcome.expert:
+            memory.put(expert, outcome.expert)
+        if outcome.expert and not in_place:
+            if source:
+                memory.link(expert, source, "derived from")
+            if cell := outcome.expert.architecture.cell:
+                if cell_node(cell) not in memory:
+                    memory.put(cell_node(cell), CellRecord(cell=cell))
+                memory.link(expert, cell_node(cell), "built from")
+        record = TaskRecord(
+            name=task.name,
+            kind=task.kind,
+            position=encounter.observation.task.position,
+            class_names=task.class_names,
+            shape=task.shape,
+            train_size=len(task.train),
+            mirror=outcome.mirror,
+            validation_score=outcome.validation_score,
+            parameters=sum(t.numel() for name, t in outcome.tensors.items() if name.startswith("head/")),
+            tensors=outcome.tensors | {"summary": encounter.summary},
+        )
+        memory.put(task_node(task.name), record)
+        memory.link(expert, task_node(task.name), "solves")
+        return expert

@@ -1,0 +1,68 @@
+"""Counts seconds and FLOPs by phase."""
+
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+
+class Meter:
+    """Phases nest, and each is charged only for what happens outside its inner phases."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self.flops: Counter[str] = Counter()
+        self._phases = ["other"]
+        self._since = time.perf_counter()
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        self._charge_time()
+        self._phases.append(name)
+        try:
+            yield
+        finally:
+            self._charge_time()
+            self._phases.pop()
+
+    def _charge_time(self) -> None:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        now = time.perf_counter()
+        if len(self._phases) > 1:
+            self.seconds[self._phases[-1]] += now - self._since
+        self._since = now
+
+    @contextmanager
+    def count(self, known: dict[Hashable, int] | None = None, key: Hashable = None) -> Iterator[None]:
+        """Charge the block's matrix products and convolutions, a multiply-add being two FLOPs.
+
+        Counting slows torch down, so a loop passes a dictionary: each `key` is counted once, then looked up.
+        Blocks must not nest.
+        """
+        known = {} if known is None else known
+        if key in known:
+            yield
+        else:
+            formulas = {torch.ops.aten.convolution_backward: _convolution_backward_flops}
+            with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
+                yield
+            known[key] = counter.get_total_flops()
+        self.charge(known[key])
+
+    def charge(self, flops: int) -> None:
+        self.flops[self._phases[-1]] += flops
+
+
+def _convolution_backward_flops(
+    output: Sequence[int], inputs: Sequence[int], weight: Sequence[int], *options: Any, **_: Any
+) -> int:
+    """Each gradient costs one forward pass. torch's own formula ignores `groups` in the weight's."""
+    *_others, transposed, _output_padding, _groups, wanted = options
+    positions = inputs if transposed else output
+    return 2 * positions[0] * math.prod(positions[2:]) * math.prod(weight) * sum(map(bool, wanted[:2]))

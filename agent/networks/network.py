@@ -1,0 +1,149 @@
+"""An architecture as a value, and the network that it builds."""
+
+import inspect
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lifelong.agent.networks.cell import DEFAULT_CELL, Cell
+from lifelong.agent.networks.skeleton import SMALLEST_SIDE, CellModule, Skeleton, patch_covariance
+from lifelong.agent.plugins import load_object
+from lifelong.agent.runtime import Runtime
+from lifelong.agent.settings import PRESETS, AgentSettings
+from lifelong.streams.errors import InputError
+
+CALIBRATION_ROWS = 512
+PERCEPTRON_WIDTH = 256
+
+
+class Architecture(BaseModel, frozen=True):
+    """The skeleton around `cell`, a user's `model`, or with neither a perceptron for vectors."""
+
+    shape: tuple[int, ...]
+    cell: str | None = None
+    widths: tuple[int, ...] = ()
+    model: str | None = None
+
+    def accepts(self, shape: Sequence[int]) -> bool:
+        """Whether `conform` can bring inputs of this shape to the architecture's own."""
+        if len(shape) == len(self.shape) == 3:
+            return shape[0] == self.shape[0] or {shape[0], self.shape[0]} == {1, 3}
+        return tuple(shape) == self.shape
+
+
+def architecture_for(shape: Sequence[int], settings: AgentSettings, cell: str | None = None) -> Architecture:
+    if settings.model or len(shape) == 1:
+        return Architecture(shape=tuple(shape), model=settings.model)
+    channels, *sides = shape
+    scale = min(settings.max_side / max(sides), math.ceil(SMALLEST_SIDE / min(sides)))
+    working = [max(SMALLEST_SIDE, round(side * scale)) for side in sides]
+    # Grey images get three channels too, so that their expert can go on to learn colour.
+    return Architecture(
+        shape=(3 if channels == 1 else channels, *working),
+        cell=cell or str(DEFAULT_CELL),
+        widths=PRESETS[settings.preset].widths,
+    )
+
+
+def conform(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """Inputs as floats of the given shape. Bytes in images are pixels, and come out between 0 and 1."""
+    if x.ndim == 2:
+        return x.float()
+    x = x.float() if x.is_floating_point() else x / 255
+    if shape[0] == 1 != x.shape[1]:
+        x = x.mean(1, keepdim=True)
+    if x.shape[2:] != tuple(shape[1:]):
+        x = functional.interpolate(x, tuple(shape[1:]), mode="bilinear", antialias=True)
+    return x.expand(-1, shape[0], -1, -1)
+
+
+class Network(nn.Module):
+    """Maps a task's raw inputs to features. Its state holds its preprocessing."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, architecture: Architecture, body: nn.Module | None = None) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.body = _body(architecture) if body is None else body
+        statistics = (architecture.shape[0], *[1] * (len(architecture.shape) - 1))
+        self.register_buffer("mean", torch.zeros(statistics))
+        self.register_buffer("deviation", torch.ones(statistics))
+        is_fast = not architecture.model or _runs_channels_last(self.body, architecture.shape)
+        self._layout = torch.channels_last if is_fast else torch.contiguous_format
+        for weight in self.body.parameters():
+            if weight.ndim == 4:
+                weight.data = weight.data.contiguous(memory_format=self._layout)
+
+    def standardise(self, x: Tensor) -> Tensor:
+        return (conform(x, self.architecture.shape) - self.mean) / self.deviation
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.standardise(x)
+        features: Tensor = self.body(x.contiguous(memory_format=self._layout) if x.ndim == 4 else x)
+        return features.flatten(1)
+
+    @torch.no_grad()
+    def calibrate(self, x: Tensor, runtime: Runtime) -> None:
+        """Fit the preprocessing to training inputs."""
+        is_image = x.ndim == 4
+        sample = conform(
+            (x[:CALIBRATION_ROWS] if is_image else x).to(self.mean.device), self.architecture.shape
+        )
+        axes = None if is_image else 0
+        deviation = sample.std(axes, correction=0)
+        self.mean[:] = sample.mean(axes)
+        self.deviation[:] = torch.where(deviation > 0, deviation, 1)
+        if isinstance(self.body, Skeleton):
+            with runtime.meter.count():
+                self.body.whiten(patch_covariance(self.standardise(sample)))
+
+
+def _body(architecture: Architecture) -> nn.Module:
+    if architecture.model:
+        return _users_body(architecture.model, architecture.shape)
+    if architecture.cell:
+        return Skeleton(
+            architecture.shape[0], architecture.widths, partial(CellModule, Cell.parse(architecture.cell))
+        )
+    width = PERCEPTRON_WIDTH
+    return nn.Sequential(
+        nn.Linear(architecture.shape[0], width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+    )
+
+
+def _users_body(address: str, shape: tuple[int, ...]) -> nn.Module:
+    factory = load_object(address, "model")
+    if isinstance(factory, nn.Module) or not callable(factory):
+        raise InputError(f"agent.model {address} must be a function or class that makes a new network")
+    parameters = inspect.signature(factory).parameters.values()
+    takes_shape = any(p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD for p in parameters)
+    body = factory(shape) if takes_shape else factory()
+    if not isinstance(body, nn.Module):
+        raise InputError(f"agent.model {address} returned a {type(body).__name__}, not a torch.nn.Module")
+    try:
+        with torch.no_grad():
+            output = body.eval()(torch.zeros(2, *shape))  # This also gives lazy layers their weights.
+    except RuntimeError as error:
+        raise InputError(f"agent.model {address} fails on inputs shaped {shape}: {error}") from None
+    if not isinstance(output, Tensor) or output.ndim < 2:
+        raise InputError(
+            f"agent.model {address} must return one tensor with a row of features for each input"
+        )
+    return body
+
+
+def _runs_channels_last(body: nn.Module, shape: tuple[int, ...]) -> bool:
+    """Networks that flatten with `view` fail on channels-last tensors."""
+    try:
+        with torch.no_grad():
+            body(torch.zeros(2, *shape[1:], shape[0]).movedim(-1, 1))
+    except RuntimeError:
+        return False
+    return shape[0] > 1  # With one channel the layouts coincide, so the trial shows nothing.

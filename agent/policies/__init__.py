@@ -1,0 +1,15 @@
+"""Routing policies: each takes an `Observation` and returns a `Route`."""
+
+from lifelong.agent.plugins import Registry
+
+POLICIES = Registry(
+    "policy",
+    "lifelong.policies",
+    {
+        "adaptive": (".policies.adaptive:Adaptive", "reuse, transfer or start afresh, by closed-form probes"),
+        "par": (".policies.par:Par", "share an expert or allocate one, by prototype distance (Wang et al.)"),
+        "independent": (".policies.baselines:independent", "a fresh expert for every task"),
+        "finetune": (".policies.baselines:finetune", "one shared expert, with no protection"),
+        "random": (".policies.baselines:random", "any legal route"),
+    },
+)

@@ -1,0 +1,22 @@
+"""Policies that measure nothing."""
+
+from lifelong.agent.observation import Observation
+from lifelong.agent.routes import Fresh, Regularize, Route
+
+
+def independent(seen: Observation) -> Route:
+    return Fresh(reason="every task gets its own expert")
+
+
+def finetune(seen: Observation, method: str = "none") -> Route:
+    if not seen.candidates:
+        return Fresh(reason="no expert in memory takes these inputs")
+    return Regularize(seen.candidates[0].expert, method=method, reason="every task shares one expert")
+
+
+def random(seen: Observation) -> Route:
+    """Draws the kind of route first, so that the odds do not shift as memory grows."""
+    kinds = sorted({route.name for route in seen.routes})
+    kind = kinds[seen.rng.integers(len(kinds))]
+    routes = [route for route in seen.routes if route.name == kind]
+    return routes[seen.rng.integers(len(routes))].because("drawn at random")

@@ -1,0 +1,96 @@
+"""What the memory graph's nodes hold. Each record is immutable: plain facts, and named tensors."""
+
+from typing import ClassVar, Self
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field
+from torch import Tensor
+
+from lifelong.agent.networks.network import Architecture, Network
+from lifelong.agent.training.ridge import Head
+from lifelong.streams.seeds import owned_randomness
+from lifelong.streams.task import Examples
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True)
+
+    type: ClassVar[str]
+    parameters: int = 0
+    tensors: dict[str, Tensor] = Field(default={}, exclude=True, repr=False)
+
+    def facts(self) -> dict[str, object]:
+        return {"type": self.type, **self.model_dump(mode="json")}
+
+    def stored_bytes(self) -> int:
+        """Bytes held beside the parameters."""
+        return 0
+
+
+class Expert(Record):
+    """A network's weights. Its heads are with the tasks that it solves."""
+
+    type: ClassVar[str] = "expert"
+    architecture: Architecture
+    version: int = 1
+
+    @classmethod
+    def of(cls, network: Network, version: int = 1) -> Self:
+        return cls(
+            architecture=network.architecture,
+            version=version,
+            parameters=sum(weight.numel() for weight in network.parameters()),
+            tensors={name: stored(tensor) for name, tensor in network.state_dict().items()},
+        )
+
+    def network(self, device: torch.device, architecture: Architecture | None = None) -> Network:
+        """A new network with these weights; changing it leaves the expert as it was."""
+        with owned_randomness(0):
+            network = Network(architecture or self.architecture)
+        network.load_state_dict(self.tensors)
+        return network.to(device).eval()
+
+
+class Extractor(Expert):
+    """The frozen network in whose features `prototype` compares tasks."""
+
+    type: ClassVar[str] = "extractor"
+
+
+class CellRecord(Record):
+    type: ClassVar[str] = "cell"
+    cell: str
+
+
+class TaskRecord(Record):
+    """A learned task: its head, its exemplars, a summary of its inputs, and what measures keep about it."""
+
+    type: ClassVar[str] = "task"
+    name: str
+    kind: str
+    position: int
+    class_names: tuple[str, ...]
+    shape: tuple[int, ...]
+    train_size: int
+    mirror: bool
+    validation_score: float | None
+    measures: tuple[str, ...] = ()
+
+    @property
+    def head(self) -> Head:
+        return Head(self.tensors["head/weight"], self.tensors["head/bias"])
+
+    @property
+    def exemplars(self) -> Examples:
+        return Examples(self.tensors["exemplars/x"], self.tensors["exemplars/y"])
+
+    def stored_bytes(self) -> int:
+        return sum(tensor.nbytes for name, tensor in self.tensors.items() if not name.startswith("head/"))
+
+
+RECORD_TYPES: dict[str, type[Record]] = {r.type: r for r in (Expert, Extractor, CellRecord, TaskRecord)}
+
+
+def stored(tensor: Tensor) -> Tensor:
+    """A compact copy on the CPU that shares memory with nothing."""
+    return tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True).contiguous()

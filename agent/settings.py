@@ -1,0 +1,47 @@
+"""The `[agent]` table of a scenario, and the training budgets behind its presets."""
+
+import math
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field, PositiveFloat
+
+from lifelong.streams.schema import Count, CountOrZero, Name, Section
+
+
+class Preset(NamedTuple):
+    widths: tuple[int, int, int]
+    epochs: int
+    # A small task repeats its data until it has had `fewest_steps`, within `most_epochs`.
+    fewest_steps: int
+    most_epochs: int
+
+
+PRESETS = {
+    "fast": Preset((32, 64, 128), epochs=3, fewest_steps=50, most_epochs=15),
+    "default": Preset((64, 128, 128), epochs=8, fewest_steps=150, most_epochs=30),
+    "thorough": Preset((64, 192, 256), epochs=24, fewest_steps=500, most_epochs=80),
+}
+
+
+class AgentSettings(Section):
+    preset: Literal["fast", "default", "thorough"] = "default"
+    model: Name | None = None
+    epochs: Count | None = None
+    batch_size: Annotated[int, Field(ge=2, strict=True)] = 64
+    learning_rate_scale: PositiveFloat = 1.0
+    flip: Literal["auto", "never", "always"] = "auto"
+    shift: bool = True
+    max_side: Annotated[int, Field(ge=16, strict=True)] = 64
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    exemplars: CountOrZero | Literal["all"] = 20
+    shortlist: Count = 8
+    measures: tuple[Name, ...] = ()
+
+    def steps(self, rows: int) -> int:
+        """The length of one ordinary training on this many rows."""
+        steps_per_epoch = max(1, rows / self.batch_size)
+        if self.epochs:
+            return math.ceil(self.epochs * steps_per_epoch)
+        preset = PRESETS[self.preset]
+        epochs = max(preset.epochs, min(preset.fewest_steps / steps_per_epoch, preset.most_epochs))
+        return math.ceil(epochs * steps_per_epoch)

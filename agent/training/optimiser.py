@@ -1,0 +1,68 @@
+"""Update rules. The skeleton's recipe follows the ideas of Keller Jordan's cifar10-airbench."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from lifelong.agent.networks.network import Network
+
+MUON_RATE = 0.1
+MUON_MOMENTUM = 0.6
+SGD_RATE = 0.2
+ADAM_RATE = 3e-3
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum, orthogonalised, on filters kept at unit norm.
+
+    torch's own Muon takes matrices only, does not renormalise, and uses bf16 even where that is slow.
+    """
+
+    def __init__(self, filters: Iterable[Tensor], rate: float, dtype: torch.dtype) -> None:
+        super().__init__(filters, {"lr": rate})
+        self._dtype = dtype
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for weight in group["params"]:
+            if weight.grad is None:
+                continue
+            if not self.state[weight]:
+                self.state[weight]["velocity"] = torch.zeros_like(weight)
+            velocity = self.state[weight]["velocity"].mul_(MUON_MOMENTUM).add_(weight.grad)
+            direction = weight.grad.add(velocity, alpha=MUON_MOMENTUM).to(self._dtype).permute(0, 2, 3, 1)
+            update = _orthogonalise(direction.flatten(1)).view(direction.shape).permute(0, 3, 1, 2)
+            weight.mul_(len(weight) ** 0.5 / weight.norm()).sub_(update.float().mul_(group["lr"]))
+
+
+def _orthogonalise(matrix: Tensor) -> Tensor:
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonalise(matrix.T).T.contiguous()
+    a, b, c = NEWTON_SCHULZ
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(3):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
+    return matrix
+
+
+def optimisers_for(
+    networks: Sequence[Network], heads: nn.Module, body_scale: float, scale: float, bf16: bool
+) -> list[torch.optim.Optimizer]:
+    """Muon and SGD for the skeleton; AdamW for any other network, since Muon relies on batch norm."""
+    body = [weight for network in networks for weight in network.parameters() if weight.requires_grad]
+    if not networks[0].architecture.cell:
+        groups: list[dict[str, Any]] = [
+            {"params": body, "lr": ADAM_RATE * body_scale * scale},
+            {"params": heads.parameters()},
+        ]
+        return [torch.optim.AdamW(groups, ADAM_RATE * scale, fused=True)]
+    filters, others = [w for w in body if w.ndim == 4], [w for w in body if w.ndim != 4]
+    return [
+        Muon(filters, MUON_RATE * body_scale * scale, torch.bfloat16 if bf16 else torch.float32),
+        torch.optim.SGD([*others, *heads.parameters()], SGD_RATE * scale, 0.85, nesterov=True, foreach=True),
+    ]

@@ -1,0 +1,38 @@
+"""A simulator for lifelong-learning agents. Names are imported on first use, so this import is instant."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lifelong.agent.affinity.measure import Measure, Reading, Subject
+    from lifelong.agent.observation import Candidate, Match, Observation
+    from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Transfer
+    from lifelong.api import metrics, run
+    from lifelong.simulator.result import Result
+    from lifelong.simulator.run_folder import load
+    from lifelong.streams.errors import InputError
+
+_NAMES_BY_MODULE = {
+    "agent.affinity.measure": ("Measure", "Reading", "Subject"),
+    "agent.observation": ("Candidate", "Match", "Observation"),
+    "agent.routes": ("Fresh", "Regularize", "Reuse", "Route", "Transfer"),
+    "api": ("metrics", "run"),
+    "simulator.result": ("Result",),
+    "simulator.run_folder": ("load",),
+    "streams.errors": ("InputError",),
+}
+__all__ = [
+    "Candidate", "Fresh", "InputError", "Match", "Measure", "Observation", "Reading", "Regularize", "Result",
+    "Reuse", "Route", "Subject", "Transfer", "load", "metrics", "run",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

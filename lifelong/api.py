@@ -1,0 +1,101 @@
+"""The Python entry points. Each checks what it can before it imports torch."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lifelong.console import watching
+from lifelong.simulator.matrix_file import read_matrix, read_scores
+from lifelong.simulator.metrics import matrix_metrics
+from lifelong.simulator.result import Result
+from lifelong.simulator.run_folder import load, require_unused
+from lifelong.simulator.scenario import Overrides, Scenario, build_scenario, load_scenario
+from lifelong.streams.errors import InputError
+
+Scores = str | Path | Result | Sequence[float] | np.ndarray
+
+
+def run(
+    scenario: Any,
+    policy: object = "adaptive",
+    seed: int = 0,
+    *,
+    overrides: Overrides | None = None,
+    out: str | Path | None = None,
+    device: str = "auto",
+    progress: bool = True,
+) -> Result:
+    """Learn a stream and write its run folder.
+
+    `scenario` is a built-in name, a TOML file or an Avalanche classification benchmark.
+    `policy` is a name, `file.py:name`, a function of the observation, or an object with `route`.
+    `overrides` maps dotted keys to values, as `--set` does.
+    """
+    started = time.perf_counter()
+    resolved, benchmark = _resolve(scenario, overrides)
+    folder = None if out is None else Path(out)
+    if folder is not None:
+        require_unused(folder)
+    with watching(progress) as watcher:
+        from lifelong.simulator.runner import run_scenario
+
+        return run_scenario(resolved, benchmark, policy, int(seed), folder, device, watcher, started)
+
+
+def _resolve(scenario: Any, overrides: Overrides | None) -> tuple[Scenario, Any]:
+    if isinstance(scenario, str | Path):
+        return load_scenario(scenario, overrides), None
+    resolved = build_scenario({"name": "benchmark"}, overrides, "overrides")
+    if resolved.tasks or resolved.split:
+        raise InputError(
+            "overrides: an Avalanche benchmark brings its own tasks; drop the tasks and split keys"
+        )
+    return resolved, scenario
+
+
+def metrics(scores: Any, *, alone: Scores | None = None, untrained: Scores | None = None) -> dict[str, Any]:
+    """The metrics of a run, a result, a CSV matrix or a square array of fractions.
+
+    `alone` holds each task's score when learned by itself, for forward transfer; a run will do.
+    `untrained` holds each task's score before any learning, for zero-shot forward transfer.
+    """
+    source = _opened(scores)
+    if isinstance(source, Result):
+        setting, matrix = source.setting, source.scores
+    else:
+        setting, matrix = (
+            None,
+            read_matrix(source) if isinstance(source, Path) else np.array(source, dtype=float),
+        )
+    is_square = matrix.ndim == 2 and len(matrix) == matrix.shape[1] > 0
+    if (
+        not is_square
+        or not ((learned := matrix[np.tril_indices(len(matrix))]) >= 0).all()
+        or learned.max() > 1
+    ):
+        raise InputError(
+            "a score matrix must be square, with a fraction in every cell on and below the diagonal"
+        )
+    baselines = (_one_per_task(one, len(matrix)) for one in (alone, untrained))
+    return {"setting": setting, "tasks": len(matrix), **matrix_metrics(matrix, *baselines)}
+
+
+def _opened(scores: Any) -> Any:
+    if not isinstance(scores, str | Path):
+        return scores
+    return load(scores) if Path(scores).is_dir() else Path(scores)
+
+
+def _one_per_task(baseline: Scores | None, tasks: int) -> list[float] | None:
+    if baseline is None:
+        return None
+    source = _opened(baseline)
+    if isinstance(source, Result):
+        source = source.scores.diagonal()
+    values = [float(value) for value in (read_scores(source) if isinstance(source, Path) else source)]
+    if len(values) != tasks:
+        raise InputError(f"the baseline has {len(values)} scores for {tasks} tasks")
+    return values

@@ -1,0 +1,126 @@
+"""The command line. Each command imports what it needs, so that the light ones start at once."""
+
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lifelong.streams.errors import InputError
+
+app = typer.Typer(
+    help="Simulate lifelong-learning agents on task streams.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+ScenarioArgument = Annotated[
+    str, typer.Argument(help="A built-in name (see `lifelong list`) or a TOML file.")
+]
+SeedOption = Annotated[int, typer.Option(help="Seeds the splits and all learning.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a scenario key by its dotted path."),
+]
+OutOption = Annotated[
+    Path | None, typer.Option(help="A new or empty folder for the results. Default: under runs/.")
+]
+DeviceOption = Annotated[
+    str, typer.Option(help="cpu, cuda, cuda:1, …; auto takes a CUDA GPU if there is one.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+@app.command()
+def run(
+    scenario: ScenarioArgument,
+    policy: Annotated[str, typer.Option(help="A built-in name, file.py:name or module:name.")] = "adaptive",
+    seed: SeedOption = 0,
+    settings: SetOption = None,
+    out: OutOption = None,
+    device: DeviceOption = "auto",
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Compute everything afresh, as every run does.")
+    ] = False,
+    json: JsonOption = False,
+) -> None:
+    """Learn a stream of tasks and write its run folder and report."""
+    from lifelong import api, console
+    from lifelong.simulator.run_folder import as_json
+    from lifelong.simulator.scenario import parse_override
+
+    overrides = dict(map(parse_override, settings or ()))
+    with redirect_stdout(sys.stderr):  # A policy's own prints must not spoil the JSON.
+        result = api.run(scenario, policy, seed, overrides=overrides, out=out, device=device)
+    if json:
+        print(as_json(result.summary()), end="")
+    else:
+        console.print_result(result)
+
+
+@app.command()
+def metrics(
+    scores: Annotated[
+        Path, typer.Argument(help="A run folder, or a CSV matrix with a row for each task learned.")
+    ],
+    alone: Annotated[
+        Path | None, typer.Option(help="Each task's score learned alone: a run or a CSV row.")
+    ] = None,
+    untrained: Annotated[
+        Path | None, typer.Option(help="Each task's score before any learning: a CSV row.")
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """Compute continual-learning metrics from a run or from anyone's score matrix."""
+    from lifelong import api, console
+    from lifelong.simulator.run_folder import as_json
+
+    found = api.metrics(scores, alone=alone, untrained=untrained)
+    if json:
+        print(as_json(found), end="")
+    else:
+        console.print_metrics(found)
+
+
+@app.command()
+def report(run: Annotated[Path, typer.Argument(help="A run folder.")]) -> None:
+    """Write a run's report.html again, also for a run that stopped early."""
+    from lifelong.simulator.report.page import write_report
+    from lifelong.simulator.run_folder import load
+
+    print(write_report(load(run)))
+
+
+@app.command("list")
+def list_names(json: JsonOption = False) -> None:
+    """List the built-in scenarios and the installed plug-ins."""
+    from lifelong import console
+    from lifelong.agent.affinity import MEASURES
+    from lifelong.agent.policies import POLICIES
+    from lifelong.agent.regularizers import REGULARIZERS
+    from lifelong.simulator.run_folder import as_json
+    from lifelong.simulator.scenario import built_in_scenarios, load_scenario
+
+    sections = {
+        "scenarios": {name: load_scenario(name).description for name in built_in_scenarios()},
+        "policies": POLICIES.summaries(),
+        "measures": MEASURES.summaries(),
+        "regularizers": REGULARIZERS.summaries(),
+    }
+    if json:
+        print(as_json(sections), end="")
+    else:
+        for title, names in sections.items():
+            console.print_facts(names, title.capitalize())
+
+
+def main() -> None:
+    # torch's idle threads spin for milliseconds by default: ruinous when other work shares the cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+    try:
+        app(prog_name="lifelong")
+    except InputError as error:
+        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,104 @@
+"""Progress bars and tables. Progress goes to standard error; users' text is never read as markup."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from lifelong.simulator.journal import Entry
+from lifelong.simulator.result import Result
+from lifelong.simulator.watcher import Watcher
+from lifelong.simulator.wording import SETTINGS, headline, percent, points
+
+
+def plain_console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+class _Bars(Watcher):
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._stream = progress.add_task("loading", total=None)
+        self._work = progress.add_task("", visible=False)
+        self._position = self._total = 0
+
+    def note(self, text: str) -> None:
+        self._progress.console.print(text, soft_wrap=True)
+
+    def task_started(self, name: str, position: int, total: int) -> None:
+        self._position, self._total = position, total
+        self._progress.update(self._stream, description=name, completed=position, total=total)
+
+    def advanced(self, label: str, done: int, total: int) -> None:
+        if done <= 1:
+            self._progress.reset(self._work)
+        self._progress.update(
+            self._work, description=label, completed=done, total=total, visible=done < total
+        )
+
+    def task_finished(self, entry: Entry) -> None:
+        source = f" from {entry.source_task}" if entry.source_task else ""
+        self.note(
+            f"[{self._position + 1}/{self._total}] {entry.name}: {entry.route}{source}, "
+            f"{percent(entry.scores[self._position])} (average {percent(entry.metrics['average_accuracy'])})"
+        )
+
+
+@contextmanager
+def watching(visible: bool) -> Iterator[Watcher]:
+    if not visible:
+        yield Watcher()
+        return
+    console = plain_console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    is_live = console.is_terminal or console.is_jupyter
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, disable=not is_live
+    ) as progress:
+        yield _Bars(progress)
+
+
+def print_table(
+    columns: Sequence[str], rows: Iterable[Sequence[str]], title: str = "", text_columns: int = 1
+) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_header=any(columns), show_edge=False, pad_edge=False)
+    for position, column in enumerate(columns):
+        table.add_column(column, justify="left" if position < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    plain_console().print(*([title] if title else []), table, "")
+
+
+def print_facts(facts: Mapping[str, str], title: str = "") -> None:
+    print_table(["", ""], facts.items(), title, text_columns=2)
+
+
+def print_result(result: Result) -> None:
+    rows = (
+        [t.name, t.route, t.source_task or "", percent(t.score), percent(t.final_score), f"{t.seconds:.1f}"]
+        for t in result.tasks
+    )
+    title = f"\n{result.scenario}, policy {result.policy}, seed {result.seed}\nScores are {SETTINGS[result.setting]}\n"
+    print_table(["Task", "Route", "From", "Learned", "Final", "Seconds"], rows, title, text_columns=3)
+    print_facts(headline(result))
+    print(f"Report: {Path(result.run, 'report.html')}")
+
+
+def print_metrics(metrics: Mapping[str, Any]) -> None:
+    values = dict(metrics)
+    setting, tasks = values.pop("setting"), values.pop("tasks")
+    facts = {}
+    for name, value in values.items():
+        is_difference = name.endswith(("transfer", "forgetting"))
+        facts[name.replace("_", " ").capitalize()] = points(value) if is_difference else percent(value)
+    print_facts(facts, f"{tasks} tasks, {SETTINGS.get(setting, 'in the setting of the matrix')}")

@@ -1,0 +1,1 @@
+"""Built-in scenarios, as TOML files in the format that users write."""

@@ -1,0 +1,31 @@
+"""Fills the report's template."""
+
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from lifelong.simulator import wording
+from lifelong.simulator.report import memory_graph, over_time
+from lifelong.simulator.report.drawing import ROUTE_COLOURS, svg
+from lifelong.simulator.result import Result
+from lifelong.simulator.run_folder import write_atomically
+
+
+def write_report(result: Result) -> Path:
+    context = {
+        "result": result,
+        "over_time": over_time,
+        "memory_graph": memory_graph,
+        "route_colours": ROUTE_COLOURS,
+    }
+    return _write(Path(result.run), "run.html", context)
+
+
+def _write(folder: Path, template: str, context: dict[str, Any]) -> Path:
+    loader = FileSystemLoader(Path(__file__).parent)
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    write_atomically(
+        folder / "report.html", environment.get_template(template).render(context, svg=svg, wording=wording)
+    )
+    return folder / "report.html"

@@ -1,0 +1,143 @@
+"""A run as a value: its summary, score matrix and memory graph, all derived from the journal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from lifelong.simulator.journal import Entry
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+FORMAT = 1
+
+
+class Manifest(BaseModel, frozen=True):
+    """What was run, and on what."""
+
+    format: int = FORMAT
+    scenario: dict[str, Any]
+    policy: str
+    seed: int
+    setting: str
+    task_count: int
+    data_sets: dict[str, dict[str, Any]]
+    notes: list[str]
+    environment: dict[str, Any]
+
+
+class TaskResult(dict[str, Any]):
+    """One entry of the summary's `tasks`. Its keys are also attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+@dataclass(frozen=True)
+class Result:
+    """The fields of `summary.json`, with the manifest and the journal behind them."""
+
+    run: str
+    scenario: str
+    policy: str
+    seed: int
+    setting: str
+    finished: bool
+    average_accuracy: float
+    forgetting: float | None
+    backward_transfer: float | None
+    forward_transfer: float | None
+    average_incremental_accuracy: float
+    learning_curve_area: float | None
+    seconds: float
+    wall_seconds: float | None
+    flops: int
+    parameters: int
+    memory_bytes: int
+    experts: int
+    ledger: dict[str, dict[str, float]] = field(repr=False)
+    by_metric: dict[str, Any] = field(repr=False)
+    notes: list[str] = field(repr=False)
+    tasks: list[TaskResult] = field(repr=False)
+    manifest: Manifest = field(repr=False, metadata={"summary": False})
+    journal: Sequence[Entry] = field(repr=False, metadata={"summary": False})
+
+    @classmethod
+    def of(
+        cls, folder: Path, manifest: Manifest, journal: Sequence[Entry], wall_seconds: float | None
+    ) -> "Result":
+        final = {position: score for entry in journal for position, score in entry.scores.items()}
+        ledger = {
+            phase: {
+                "seconds": sum(entry.cost.seconds[phase] for entry in journal),
+                "flops": sum(entry.cost.flops[phase] for entry in journal),
+            }
+            for phase in journal[0].cost.seconds
+        }
+        last = journal[-1]
+        metrics: dict[str, Any] = last.metrics
+        return cls(
+            run=str(folder),
+            scenario=manifest.scenario["name"],
+            policy=manifest.policy,
+            seed=manifest.seed,
+            setting=manifest.setting,
+            finished=len(journal) == manifest.task_count,
+            **metrics,
+            seconds=sum(phase["seconds"] for phase in ledger.values()),
+            wall_seconds=wall_seconds,
+            flops=int(sum(phase["flops"] for phase in ledger.values())),
+            parameters=last.cost.parameters,
+            memory_bytes=last.cost.memory_bytes,
+            experts=last.cost.experts,
+            ledger=ledger,
+            by_metric={},
+            notes=manifest.notes,
+            tasks=[_task_result(entry, position, final[position]) for position, entry in enumerate(journal)],
+            manifest=manifest,
+            journal=tuple(journal),
+        )
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            one.name: getattr(self, one.name) for one in fields(self) if one.metadata.get("summary", True)
+        }
+
+    @property
+    def scores(self) -> np.ndarray:
+        """`scores[i][j]` is the test score on task `j` after learning task `i`; NaN above the diagonal."""
+        matrix = np.full((len(self.journal),) * 2, np.nan)
+        for position, entry in enumerate(self.journal):
+            matrix[position] = matrix[max(position - 1, 0)]
+            matrix[position, list(entry.scores)] = list(entry.scores.values())
+        return matrix
+
+    @property
+    def graph(self) -> "nx.MultiDiGraph":
+        """The memory graph at the end of the run, without its tensors."""
+        import networkx as nx
+
+        graph = nx.MultiDiGraph()
+        for entry in self.journal:
+            graph.add_nodes_from(entry.nodes.items())
+            for edge in entry.edges:
+                facts = dict(edge)
+                graph.add_edge(facts.pop("source"), facts.pop("target"), **facts)
+        return graph
+
+
+def _task_result(entry: Entry, position: int, final_score: float) -> TaskResult:
+    shown = {"name", "kind", "metric", "route", "method", "reason", "source_task", "expert", "train_size"}
+    return TaskResult(
+        entry.model_dump(include=shown),
+        score=entry.scores[position],
+        final_score=final_score,
+        seconds=sum(entry.cost.seconds.values()),
+        flops=sum(entry.cost.flops.values()),
+    )

@@ -1,0 +1,90 @@
+"""A whole scenario: found by name or path, overridden key by key, and validated."""
+
+import tomllib
+from collections.abc import Mapping
+from copy import deepcopy
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from lifelong.agent.settings import AgentSettings
+from lifelong.streams.errors import InputError, unknown_name
+from lifelong.streams.schema import Name, StreamSpec, is_path, validate
+from lifelong.streams.tables import read_text
+
+Overrides = Mapping[str, Any]
+
+
+class Scenario(StreamSpec):
+    name: Name
+    description: str = ""
+    agent: AgentSettings = AgentSettings()
+    policies: dict[str, dict[str, Any]] = {}
+
+
+def built_in_scenarios() -> dict[str, Path]:
+    folder = Path(str(files("lifelong.scenarios")))
+    return {file.stem: file for file in sorted(folder.glob("*.toml"), key=lambda file: file.stem)}
+
+
+def load_scenario(scenario: str | Path, overrides: Overrides | None = None) -> Scenario:
+    """Paths in a file are relative to that file; paths in `overrides` to the working folder."""
+    file = built_in_scenarios().get(scenario) if isinstance(scenario, str) else None
+    origin = str(scenario)
+    if file is None:
+        file = Path(scenario).expanduser()
+        if not file.exists() and not is_path(origin):
+            raise InputError(unknown_name("scenario", origin, built_in_scenarios()))
+    try:
+        table = {"name": file.stem, **tomllib.loads(read_text(file))}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{origin}: not valid TOML: {error}") from None
+    return build_scenario(_anchored(table, file.resolve().parent), overrides, origin)
+
+
+def build_scenario(table: Mapping[str, Any], overrides: Overrides | None, origin: str) -> Scenario:
+    edited = deepcopy(dict(table))
+    for path, value in (overrides or {}).items():
+        _assign(edited, path, value)
+    return validate(Scenario, _anchored(edited, Path.cwd()), origin)
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """`KEY=VALUE`, where the value is TOML or else plain text."""
+    path, equals, value = text.partition("=")
+    if not equals or not path.strip():
+        raise InputError(f"--set {text}: write it as KEY=VALUE, such as agent.preset=fast")
+    try:
+        return path.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return path.strip(), value.strip()
+
+
+def _assign(table: Any, path: str, value: Any) -> None:
+    *parents, last = path.split(".")
+    for key in parents:
+        table = table[_position(table, key, path)] if isinstance(table, list) else table.setdefault(key, {})
+        if not isinstance(table, dict | list):
+            raise InputError(f"{path}: {key} is a value, not a table")
+    table[_position(table, last, path) if isinstance(table, list) else last] = value
+
+
+def _position(entries: list[Any], key: str, path: str) -> int:
+    """A list entry, by its position from 0 or by its name."""
+    positions = {str(position): position for position in range(len(entries))}
+    names = {e["name"]: position for position, e in enumerate(entries) if isinstance(e, dict) and "name" in e}
+    if key not in positions | names:
+        raise InputError(f"{path}: {unknown_name('entry', key, [*names, *positions])}")
+    return (names | positions)[key]
+
+
+def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Make the table's file references absolute."""
+    tasks = table.get("tasks")
+    for section in [table.get("split"), *(tasks if isinstance(tasks, list) else [])]:
+        if isinstance(section, dict) and is_path(section.get("data")):
+            section["data"] = str((folder / Path(section["data"]).expanduser()).resolve())
+    agent = table.get("agent")
+    if isinstance(agent, dict) and ".py:" in str(agent.get("model")):
+        agent["model"] = str(folder / Path(agent["model"]).expanduser())
+    return table

@@ -1,0 +1,1 @@
+"""What arrives: tasks, data sets, scenarios and Avalanche benchmarks."""

@@ -1,0 +1,103 @@
+"""Where named data sets live, and how an absent one is fetched through torchvision."""
+
+import os
+import pickle
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from lifelong.streams.errors import InputError, unknown_name
+
+BUNDLED = "digits"
+TORCHVISION_CLASSES = {
+    "cifar10": "CIFAR10",
+    "cifar100": "CIFAR100",
+    "fashion_mnist": "FashionMNIST",
+    "kmnist": "KMNIST",
+    "mnist": "MNIST",
+    "svhn": "SVHN",
+}
+Arrays = dict[str, np.ndarray]
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("LIFELONG_DATA") or user_cache_path("lifelong") / "data").expanduser()
+
+
+def set_names() -> list[str]:
+    return sorted({BUNDLED, *TORCHVISION_CLASSES, *(file.stem for file in data_folder().glob("*.npz"))})
+
+
+def locate(name: str) -> Path:
+    """The `.npz` file of a named set, downloaded first if need be."""
+    file = data_folder() / f"{name}.npz"
+    if file.exists():
+        return file
+    if name not in TORCHVISION_CLASSES:
+        raise InputError(unknown_name("data set", name, set_names()))
+    arrays: dict[str, Any] = _download(name, file)
+    with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
+        np.savez(Path(scratch, file.name), **arrays)
+        Path(scratch, file.name).replace(file)
+    return file
+
+
+def bundled_digits() -> Arrays:
+    """scikit-learn's 8×8 handwriting, with every fourth image of each digit held out for testing."""
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    x, y = (digits.images * 255 / 16).round().astype(np.uint8), digits.target
+    test = np.zeros(len(y), dtype=bool)
+    test[np.argsort(y, kind="stable")[::4]] = True
+    return {"x_train": x[~test], "y_train": y[~test], "x_test": x[test], "y_test": y[test]}
+
+
+def _download(name: str, file: Path) -> Arrays:
+    from torchvision import datasets
+
+    loader = getattr(datasets, TORCHVISION_CLASSES[name])
+    root = file.parent / "downloads"
+    arrays: Arrays = {}
+    for split in ("train", "test"):
+        which = {"split": split} if name == "svhn" else {"train": split == "train"}
+        try:
+            with redirect_stdout(sys.stderr):
+                loaded = loader(root, download=True, **which)
+        except (OSError, RuntimeError, HTTPException) as error:
+            urls, folder = _archives(loader, root)
+            raise InputError(
+                f"could not download {name} ({str(error).strip().splitlines()[-1]}).\n"
+                f"Put these files in {folder}:\n  " + "\n  ".join(urls) + "\n"
+                f"Or save the set as {file}, with arrays x_train, y_train, x_test and y_test."
+            ) from None
+        arrays[f"x_{split}"] = np.asarray(loaded.data)
+        arrays[f"y_{split}"] = np.asarray(loaded.labels if name == "svhn" else loaded.targets)
+    if name not in ("mnist", "svhn"):  # Their labels are their names.
+        arrays["class_names"] = np.array(loaded.classes)
+    if name == "cifar100":
+        arrays |= _superclasses(root / loader.base_folder)
+    return arrays
+
+
+def _archives(loader: Any, root: Path) -> tuple[list[str], Path]:
+    """The addresses torchvision fetches, and the folder where it looks for them first."""
+    if hasattr(loader, "resources"):
+        return [loader.mirrors[0] + name for name, _ in loader.resources], root / loader.__name__ / "raw"
+    if hasattr(loader, "split_list"):
+        return [loader.split_list[split][0] for split in ("train", "test")], root
+    return [loader.url], root
+
+
+def _superclasses(folder: Path) -> Arrays:
+    # torchvision has checked these files' sums and unpickled them too, but drops the coarse labels.
+    meta, test = (pickle.loads((folder / name).read_bytes(), encoding="latin1") for name in ("meta", "test"))
+    coarse_of_fine = np.zeros(len(meta["fine_label_names"]), dtype=np.int64)
+    coarse_of_fine[test["fine_labels"]] = test["coarse_labels"]
+    return {"coarse_of_fine": coarse_of_fine, "coarse_names": np.array(meta["coarse_label_names"])}

@@ -1,0 +1,67 @@
+"""Seeded, stratified choice of rows. No choice depends on the labels' values or order."""
+
+import numpy as np
+
+VALIDATION_SHARE = 0.1
+FEWEST_VALIDATION_ROWS = 10
+
+
+def stratified(rows: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray:
+    """`size` of `rows`, in the classes' proportions, preferring earlier rows. Each class gets a row first."""
+    rank, count = _rank_and_count(labels[rows])
+    priority = np.where(rank == 0, -1, (rank + 0.5) / count)
+    return rows[np.sort(np.argsort(priority, kind="stable")[:size])]
+
+
+def balance(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """As many rows of each class as the rarest has, preferring earlier rows."""
+    rank, count = _rank_and_count(labels[rows])
+    return np.asarray(rows[rank < count.min(initial=len(rows))])
+
+
+def _rank_and_count(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row: how many of its class come before it, and how many its class has."""
+    order = np.argsort(labels, kind="stable")
+    start, end = (np.searchsorted(labels[order], labels, side) for side in ("left", "right"))
+    return np.argsort(order) - start, end - start
+
+
+class RowPool:
+    """Deals one data set's training split out to tasks.
+
+    Tasks get disjoint training rows while rows last. A row keeps its first role, training or validation.
+    """
+
+    def __init__(self, rows: int, seed: int) -> None:
+        self._order = np.random.default_rng(seed).permutation(rows)
+        self._times_trained = np.zeros(rows, dtype=int)
+        self._validates = np.zeros(rows, dtype=bool)
+
+    def deal(
+        self,
+        labels: np.ndarray,
+        train_size: int | None = None,
+        val_size: int | None = None,
+        balanced: bool = False,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Training and validation rows for a task. `labels` is -1 for rows outside it."""
+        rows = self._order[labels[self._order] >= 0]
+        rows = rows[np.argsort(self._times_trained[rows], kind="stable")]
+        if val_size is None:
+            available = len(balance(rows, labels) if balanced else rows)
+            val_size = int(min(train_size or available, available) * VALIDATION_SHARE)
+            val_size *= val_size >= FEWEST_VALIDATION_ROWS
+
+        # Each class keeps a training row; old validation rows serve again before fresh ones are spent.
+        trainable = rows[~self._validates[rows]]
+        spare = trainable[(_rank_and_count(labels[trainable])[0] > 0) & (self._times_trained[trainable] == 0)]
+        eligible = np.concatenate([rows[self._validates[rows]], spare[::-1]])
+        validation = stratified(balance(eligible, labels) if balanced else eligible, labels, val_size)
+        self._validates[validation] = True
+
+        trainable = rows[~self._validates[rows]]
+        train = stratified(
+            balance(trainable, labels) if balanced else trainable, labels, train_size or len(rows)
+        )
+        self._times_trained[train] += 1
+        return train, validation

@@ -1,0 +1,106 @@
+"""The stream half of a scenario file, and validation errors in plain words."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from lifelong.streams.errors import InputError, unknown_name
+
+Count = Annotated[int, Field(ge=1, strict=True)]
+CountOrZero = Annotated[int, Field(ge=0, strict=True)]
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(min_length=1)]
+Classes = Annotated[tuple[int | str, ...], Field(min_length=1)]
+
+
+class Section(BaseModel):
+    """A table of a scenario file: frozen, and strict about its keys."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, table: Any) -> Any:
+        for key in table if isinstance(table, Mapping) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown_name("key", key, cls.model_fields))
+        return table
+
+
+class Transform(Section):
+    """A fixed change to every image of a task, applied in this order."""
+
+    rotate: float = 0
+    permute: Seed | None = None
+    invert: bool = False
+    colour: tuple[Share, Share, Share] | None = None
+    background: tuple[Share, Share, Share] | None = None
+
+
+class Sampling(Section):
+    """Which data a task draws on, and how much of it."""
+
+    data: Name
+    train_size: Count | None = None
+    val_size: CountOrZero | None = None
+    test_size: Count | None = None
+    balanced: bool = False
+    transform: Transform = Transform()
+
+
+class TaskSpec(Sampling):
+    name: Name | None = None
+    kind: Literal["classification"] = "classification"
+    classes: Classes | None = None
+    groups: dict[Name, Classes] = {}
+    rest: Name | None = None
+
+
+class SplitSpec(Sampling):
+    tasks: Count
+    order_seed: Seed = 0
+    order: Literal["shuffled", "natural", "coarse"] = "shuffled"
+
+
+class StreamSpec(Section):
+    tasks: tuple[TaskSpec, ...] = ()
+    split: SplitSpec | None = None
+
+    @model_validator(mode="after")
+    def _one_stream(self) -> Self:
+        if self.tasks and self.split:
+            raise ValueError("give either [[tasks]] or [split], not both")
+        for name, count in Counter(task.name for task in self.tasks).items():
+            if name and count > 1:
+                raise ValueError(f"{count} tasks are named {name!r}; give each its own name")
+        return self
+
+
+S = TypeVar("S", bound=Section)
+
+
+def validate(section: type[S], table: Mapping[str, Any], origin: str) -> S:
+    """Check a table against its schema; a failure names the origin, the field and the problem."""
+    try:
+        return section.model_validate(table)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ").replace("Tuple", "List").replace("tuple", "list")
+        if first["type"] not in ("value_error", "missing", "too_short"):
+            problem += f", not {first['input']!r}"
+        # pydantic also puts the names of a union's members in the location.
+        path = [str(key) for key in first["loc"] if not _is_type_name(key)]
+        raise InputError(": ".join(filter(None, [origin, ".".join(path), problem]))) from None
+
+
+def _is_type_name(key: str | int) -> bool:
+    return key in ("int", "str", "bool") or str(key).startswith(("constrained-", "literal["))
+
+
+def is_path(text: object) -> bool:
+    """Whether this refers to a file rather than to something built in."""
+    return isinstance(text, str) and (bool(Path(text).suffix) or Path(text).name != text)

@@ -1,0 +1,40 @@
+"""The fixed image changes that a scenario can ask for."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torchvision.transforms import InterpolationMode
+from torchvision.transforms.v2.functional import rotate
+
+from lifelong.streams.errors import InputError
+from lifelong.streams.schema import Transform
+
+
+class ImageChange:
+    """Applies a `Transform` to one C×H×W image, keeping its type."""
+
+    def __init__(self, transform: Transform, shape: Sequence[int]) -> None:
+        if len(shape) != 3:
+            raise InputError("transform needs images, and this data holds vectors")
+        self._transform = transform
+        self._tints = bool(transform.colour or transform.background)
+        if self._tints and shape[0] not in (1, 3):
+            raise InputError(f"transform.colour needs grey or RGB images, not {shape[0]} channels")
+        generator = torch.Generator().manual_seed(transform.permute or 0)
+        self._pixel_order = torch.randperm(shape[1] * shape[2], generator=generator)
+        self._ink = torch.tensor(transform.colour or (1.0, 1.0, 1.0))[:, None, None]
+        self._paper = torch.tensor(transform.background or (0.0, 0.0, 0.0))[:, None, None]
+
+    def __call__(self, image: Tensor) -> Tensor:
+        white = 1 if image.is_floating_point() else 255
+        changed = image.float()
+        if self._transform.rotate:
+            changed = rotate(changed, self._transform.rotate, InterpolationMode.BILINEAR)
+        if self._transform.permute is not None:
+            changed = changed.flatten(1)[:, self._pixel_order].reshape(image.shape)
+        if self._transform.invert:
+            changed = white - changed
+        if self._tints:
+            changed = changed * self._ink + (white - changed) * self._paper
+        return changed if image.is_floating_point() else changed.round().byte()
