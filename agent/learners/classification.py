@@ -10,6 +10,7 @@ from lifelong.agent.regularizers import NEED_EXEMPLARS, REGULARIZERS
 from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Transfer
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
+from lifelong.agent.training.batch_norm import adopt_statistics
 from lifelong.agent.training.classifier import Classifier, new_network, train_classifier
 from lifelong.agent.training.mirror import mirror_is_harmless
 from lifelong.agent.training.ridge import Head, fit_ridge
@@ -19,6 +20,7 @@ from lifelong.streams.task import Examples, Task
 TRANSFER_RATE = 0.7
 SHARED_RATE = 0.15
 HEAD_START_ROWS = 1024
+STATISTICS_ROWS = 256
 
 
 class Classification:
@@ -85,6 +87,7 @@ def _transfer(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, Expert]:
 def _regularize(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, Expert]:
     assert isinstance(lesson.route, Regularize)
     task, network = lesson.task, lesson.source.network(runtime.device)
+    adopt_statistics(network, task.train.x[:STATISTICS_ROWS], runtime)
     forward = REGULARIZERS.load(lesson.route.method)(lesson, network, runtime)
     # A head that starts near its optimum pulls less on the features that the old tasks rely on.
     start = _ridge_head(network, task.train.spread(HEAD_START_ROWS), task, runtime) if forward else None

@@ -101,10 +101,6 @@ def train_classifier(
         return classification_loss(head(features), batch.y) + penalty
 
     network.train()
-    if forward:  # A protected network keeps the statistics that its old tasks were learned with.
-        for layer in network.modules():
-            if getattr(layer, "track_running_stats", False):
-                layer.eval()
     optimisers = optimisers_for([network], head, body_scale, settings.learning_rate_scale, runtime.bf16)
     train(loss_of, with_mirror_trial(), optimisers, steps, runtime, label)
     return Classifier(network.eval(), head.frozen(), batches.flip)

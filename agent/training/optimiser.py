@@ -10,7 +10,7 @@ from lifelong.agent.networks.network import Network
 
 MUON_RATE = 0.1
 MUON_MOMENTUM = 0.6
-SGD_RATE = 0.2
+SKELETON_ADAM_RATE = 0.02
 ADAM_RATE = 3e-3
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
@@ -53,16 +53,19 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 def optimisers_for(
     networks: Sequence[Network], heads: nn.Module, body_scale: float, scale: float, bf16: bool
 ) -> list[torch.optim.Optimizer]:
-    """Muon and SGD for the skeleton; AdamW for any other network, since Muon relies on batch norm."""
+    """Muon for the skeleton's filters, since it relies on their batch norm; Adam for everything else."""
     body = [weight for network in networks for weight in network.parameters() if weight.requires_grad]
-    if not networks[0].architecture.cell:
-        groups: list[dict[str, Any]] = [
-            {"params": body, "lr": ADAM_RATE * body_scale * scale},
-            {"params": heads.parameters()},
-        ]
-        return [torch.optim.AdamW(groups, ADAM_RATE * scale, fused=True)]
-    filters, others = [w for w in body if w.ndim == 4], [w for w in body if w.ndim != 4]
-    return [
-        Muon(filters, MUON_RATE * body_scale * scale, torch.bfloat16 if bf16 else torch.float32),
-        torch.optim.SGD([*others, *heads.parameters()], SGD_RATE * scale, 0.85, nesterov=True, foreach=True),
+    is_skeleton = bool(networks[0].architecture.cell)
+    rate = scale * (SKELETON_ADAM_RATE if is_skeleton else ADAM_RATE)
+    groups: list[dict[str, Any]] = [
+        {
+            "params": [weight for weight in body if not is_skeleton or weight.ndim != 4],
+            "lr": rate * body_scale,
+        },
+        {"params": heads.parameters()},
     ]
+    adam = torch.optim.Adam(groups, rate, betas=(0.85, 0.98), fused=True)
+    if not is_skeleton:
+        return [adam]
+    filters = [weight for weight in body if weight.ndim == 4]
+    return [Muon(filters, MUON_RATE * body_scale * scale, torch.bfloat16 if bf16 else torch.float32), adam]
