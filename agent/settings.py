@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, PositiveFloat
 
-from lifelong.streams.schema import Count, CountOrZero, Name, Section
+from lifelong.streams.schema import Count, CountOrZero, Name, Section, Share
 
 
 class Preset(NamedTuple):
@@ -36,6 +36,8 @@ class AgentSettings(Section):
     exemplars: CountOrZero | Literal["all"] = 20
     shortlist: Count = 8
     measures: tuple[Name, ...] = ()
+    epsilon: Share = 0.5
+    approximation_steps: Count = 200
 
     def steps(self, rows: int) -> int:
         """The length of one ordinary training on this many rows."""

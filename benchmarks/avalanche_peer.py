@@ -67,7 +67,7 @@ class PeerRun:
 def run_avalanche(
     trials: list[Trial], epochs: int, rate: float, batch: int, workers: int, replay: int = 0, seed: int = 0
 ) -> PeerRun:
-    """Train `Naive`, with `ReplayPlugin` if asked, on the very rows that our agent gets. Only training is timed."""
+    """Train `Naive`, with replay if asked, on the rows that our agent gets. Only training is timed."""
     torch.manual_seed(seed)
     groups = {
         "train": (_default_cifar100_train_transform, None),

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lifelong.agent.affinity.measure import Measure, Reading, Subject
+    from lifelong.agent.affinity.own_models import task_distance
+    from lifelong.agent.fisher.diagonal import diagonal_fisher
     from lifelong.agent.observation import Candidate, Match, Observation
     from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Transfer
-    from lifelong.api import metrics, run
+    from lifelong.api import affinity, metrics, run
+    from lifelong.simulator.affinity_table import AffinityTable
     from lifelong.simulator.result import Result
     from lifelong.simulator.run_folder import load
     from lifelong.streams.errors import InputError
@@ -16,14 +19,18 @@ _NAMES_BY_MODULE = {
     "agent.affinity.measure": ("Measure", "Reading", "Subject"),
     "agent.observation": ("Candidate", "Match", "Observation"),
     "agent.routes": ("Fresh", "Regularize", "Reuse", "Route", "Transfer"),
-    "api": ("metrics", "run"),
+    "agent.affinity.own_models": ("task_distance",),
+    "agent.fisher.diagonal": ("diagonal_fisher",),
+    "api": ("affinity", "metrics", "run"),
+    "simulator.affinity_table": ("AffinityTable",),
     "simulator.result": ("Result",),
     "simulator.run_folder": ("load",),
     "streams.errors": ("InputError",),
 }
 __all__ = [
-    "Candidate", "Fresh", "InputError", "Match", "Measure", "Observation", "Reading", "Regularize", "Result",
-    "Reuse", "Route", "Subject", "Transfer", "load", "metrics", "run",
+    "AffinityTable", "Candidate", "Fresh", "InputError", "Match", "Measure", "Observation", "Reading",
+    "Regularize", "Result", "Reuse", "Route", "Subject", "Transfer",
+    "affinity", "diagonal_fisher", "load", "metrics", "run", "task_distance",
 ]  # fmt: skip
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lifelong.console import watching
+from lifelong.simulator.affinity_table import AffinityTable
 from lifelong.simulator.matrix_file import read_matrix, read_scores
 from lifelong.simulator.metrics import matrix_metrics
 from lifelong.simulator.result import Result
@@ -36,13 +37,42 @@ def run(
     """
     started = time.perf_counter()
     resolved, benchmark = _resolve(scenario, overrides)
-    folder = None if out is None else Path(out)
-    if folder is not None:
-        require_unused(folder)
+    folder = _unused(out)
     with watching(progress) as watcher:
         from lifelong.simulator.runner import run_scenario
 
         return run_scenario(resolved, benchmark, policy, int(seed), folder, device, watcher, started)
+
+
+def affinity(
+    scenario: Any,
+    measure: str = "fisher",
+    seed: int = 0,
+    *,
+    seeds: int = 1,
+    overrides: Overrides | None = None,
+    out: str | Path | None = None,
+    device: str = "auto",
+    progress: bool = True,
+) -> AffinityTable:
+    """Measure every pair of a scenario's tasks with `seeds` seeds from `seed` on, and write a report."""
+    resolved, benchmark = _resolve(scenario, overrides)
+    folder = _unused(out)
+    if seeds < 1:
+        raise InputError(f"seeds must be at least 1, not {seeds}")
+    with watching(progress) as watcher:
+        from lifelong.simulator.affinity_runner import measure_scenario
+
+        return measure_scenario(
+            resolved, benchmark, measure, range(seed, seed + seeds), folder, device, watcher
+        )
+
+
+def _unused(out: str | Path | None) -> Path | None:
+    if out is None:
+        return None
+    require_unused(Path(out))
+    return Path(out)
 
 
 def _resolve(scenario: Any, overrides: Overrides | None) -> tuple[Scenario, Any]:

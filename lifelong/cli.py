@@ -48,16 +48,45 @@ def run(
 ) -> None:
     """Learn a stream of tasks and write its run folder and report."""
     from lifelong import api, console
-    from lifelong.simulator.run_folder import as_json
-    from lifelong.simulator.scenario import parse_override
 
-    overrides = dict(map(parse_override, settings or ()))
     with redirect_stdout(sys.stderr):  # A policy's own prints must not spoil the JSON.
-        result = api.run(scenario, policy, seed, overrides=overrides, out=out, device=device)
+        result = api.run(scenario, policy, seed, overrides=_overrides(settings), out=out, device=device)
     if json:
-        print(as_json(result.summary()), end="")
+        console.print_json(result.summary())
     else:
         console.print_result(result)
+
+
+@app.command()
+def affinity(
+    scenario: ScenarioArgument,
+    measure: Annotated[
+        str, typer.Option(help="A built-in name (see `lifelong list`) or file.py:name.")
+    ] = "fisher",
+    seed: SeedOption = 0,
+    seeds: Annotated[int, typer.Option(help="How many seeds to average, counting up from --seed.")] = 1,
+    settings: SetOption = None,
+    out: OutOption = None,
+    device: DeviceOption = "auto",
+    json: JsonOption = False,
+) -> None:
+    """Measure the distance from every task to every other, and draw a heat map and the task atlas."""
+    from lifelong import api, console
+
+    with redirect_stdout(sys.stderr):
+        table = api.affinity(
+            scenario, measure, seed, seeds=seeds, overrides=_overrides(settings), out=out, device=device
+        )
+    if json:
+        console.print_json(table.summary())
+    else:
+        console.print_affinity(table)
+
+
+def _overrides(settings: list[str] | None) -> dict[str, object]:
+    from lifelong.simulator.scenario import parse_override
+
+    return dict(map(parse_override, settings or ()))
 
 
 @app.command()
@@ -75,11 +104,10 @@ def metrics(
 ) -> None:
     """Compute continual-learning metrics from a run or from anyone's score matrix."""
     from lifelong import api, console
-    from lifelong.simulator.run_folder import as_json
 
     found = api.metrics(scores, alone=alone, untrained=untrained)
     if json:
-        print(as_json(found), end="")
+        console.print_json(found)
     else:
         console.print_metrics(found)
 
@@ -100,7 +128,6 @@ def list_names(json: JsonOption = False) -> None:
     from lifelong.agent.affinity import MEASURES
     from lifelong.agent.policies import POLICIES
     from lifelong.agent.regularizers import REGULARIZERS
-    from lifelong.simulator.run_folder import as_json
     from lifelong.simulator.scenario import built_in_scenarios, load_scenario
 
     sections = {
@@ -110,7 +137,7 @@ def list_names(json: JsonOption = False) -> None:
         "regularizers": REGULARIZERS.summaries(),
     }
     if json:
-        print(as_json(sections), end="")
+        console.print_json(sections)
     else:
         for title, names in sections.items():
             console.print_facts(names, title.capitalize())

@@ -10,8 +10,10 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from lifelong.simulator.affinity_table import AffinityTable
 from lifelong.simulator.journal import Entry
 from lifelong.simulator.result import Result
+from lifelong.simulator.run_folder import as_json
 from lifelong.simulator.watcher import Watcher
 from lifelong.simulator.wording import SETTINGS, headline, percent, points
 
@@ -79,6 +81,10 @@ def print_table(
     plain_console().print(*([title] if title else []), table, "")
 
 
+def print_json(value: object) -> None:
+    print(as_json(value), end="")
+
+
 def print_facts(facts: Mapping[str, str], title: str = "") -> None:
     print_table(["", ""], facts.items(), title, text_columns=2)
 
@@ -88,10 +94,25 @@ def print_result(result: Result) -> None:
         [t.name, t.route, t.source_task or "", percent(t.score), percent(t.final_score), f"{t.seconds:.1f}"]
         for t in result.tasks
     )
-    title = f"\n{result.scenario}, policy {result.policy}, seed {result.seed}\nScores are {SETTINGS[result.setting]}\n"
+    title = f"\n{result.scenario}, policy {result.policy}, seed {result.seed}\n"
+    title += f"Scores are {SETTINGS[result.setting]}\n"
     print_table(["Task", "Route", "From", "Learned", "Final", "Seconds"], rows, title, text_columns=3)
     print_facts(headline(result))
     print(f"Report: {Path(result.run, 'report.html')}")
+
+
+def print_affinity(table: AffinityTable) -> None:
+    positions = range(len(table.tasks))
+    rows = [[f"{a} {table.tasks[a]}", *(table.cell(a, b) for b in positions)] for a in positions]
+    rows.append(
+        ["nearest source", *(str(table.tasks.index(n)) if n else "none" for n in table.nearest.values())]
+    )
+    seeds = (
+        f"mean ± standard deviation of {len(table.seeds)} seeds" if table.spread else f"seed {table.seeds[0]}"
+    )
+    title = f"\n{table.scenario}, distance by {table.measure}, {seeds}\n"
+    print_table(["source ↓ target →", *map(str, positions)], rows, title)
+    print(*(f"* Not trusted: {flag}" for flag in table.flags), f"Report: {table.report}", sep="\n")
 
 
 def print_metrics(metrics: Mapping[str, Any]) -> None:

@@ -20,6 +20,7 @@ def owned_randomness(seed: int) -> Iterator[None]:
 
     Layer initialisation, dropout and users' transforms accept no generator of ours.
     """
+    seed %= 2**32
     python_state, numpy_state = random.getstate(), np.random.get_state()
     gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
     with torch.random.fork_rng(devices=gpus):

@@ -8,5 +8,15 @@ MEASURES = Registry(
     {
         "probe": (".affinity.probe:PROBE", "leave-one-out error of a ridge head on the source's features"),
         "prototype": (".affinity.prototype:PROTOTYPE", "PAR's distance between class means"),
+        "fisher": (".affinity.fisher:FISHER", "the source's and the target's ε-networks, on the target"),
+        "fisher-source": (
+            ".affinity.fisher:FISHER_SOURCE",
+            "the source's network, on the source and the target",
+        ),
+        "logdet": (".affinity.fisher:LOGDET", "log-determinants of two Fishers, of any two architectures"),
+        "complexity": (
+            ".affinity.complexity:COMPLEXITY",
+            "share of a transform network that survives pruning",
+        ),
     },
 )

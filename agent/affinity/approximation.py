@@ -31,6 +31,22 @@ def approximation(subject: Subject) -> Solver:
     return subject.once("approximation", load)
 
 
+def skill(accuracy: float, classes: int) -> float:
+    """Balanced accuracy on a scale from 0, for chance, to 1."""
+    return (accuracy - 1 / classes) / (1 - 1 / max(classes, 2))
+
+
+def flag_unsolved(*solvers: tuple[Subject, Solver]) -> str | None:
+    """Why the first network that is not within ε of solving its task cannot stand for it."""
+    for subject, solver in solvers:
+        name, epsilon = subject.task.name, subject.bench.settings.epsilon
+        if solver.accuracy is None:
+            return f"{name!r} has no validation rows to show that its network solves it"
+        if skill(solver.accuracy, subject.task.classes) < 1 - epsilon:
+            return f"the network of {name!r} scores {solver.accuracy:.0%}, too little at ε = {epsilon}"
+    return None
+
+
 def canonical(task: Task) -> Task:
     """The task with its classes numbered by first appearance, so that their names and order cannot matter.
 
@@ -56,7 +72,10 @@ def _train(subject: Subject) -> dict[str, Tensor]:
         network.calibrate(task.train.x, runtime)
         if isinstance(network.body, Skeleton):
             network.body.whiten(_typical_patch_covariance(network.architecture.shape[0]))
-        classifier = train_classifier(network, task, settings, runtime, label=f"ε-network of {task.name}")
+        steps = min(settings.steps(len(task.train)), settings.approximation_steps)
+        classifier = train_classifier(
+            network, task, settings, runtime, steps=steps, label=f"ε-network of {task.name}"
+        )
     accuracy = balanced_accuracy(classifier, task.validation, runtime)
     return Expert.of(network).tensors | {"accuracy": torch.tensor(-1.0 if accuracy is None else accuracy)}
 

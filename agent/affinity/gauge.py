@@ -6,7 +6,6 @@ from torch import nn
 
 from lifelong.agent.affinity.approximation import approximation
 from lifelong.agent.affinity.measure import Bench, Measure, Reading, Solver, Subject, load_measure
-from lifelong.agent.affinity.probe import probe_error
 from lifelong.agent.memory import Memory, task_node
 from lifelong.agent.networks.network import architecture_for
 from lifelong.agent.observation import ExpertDistance
@@ -14,6 +13,7 @@ from lifelong.agent.records import Extractor, TaskRecord, stored
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.classifier import new_network
+from lifelong.agent.training.probe import probe
 from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.task import Task
 
@@ -72,7 +72,7 @@ class Gauge:
             untrained = new_network(
                 architecture_for(self._task.shape, self._bench.settings), self._task, self._runtime
             )
-            return probe_error(untrained, self._task, self._runtime)
+            return probe(untrained, self._task, self._runtime).error
 
     def commit(self) -> None:
         """Store the readings as edges, and what the measures keep with each task."""
@@ -97,7 +97,9 @@ class Gauge:
         node = task_node(subject.task.name)
         record = self._memory[node]
         new = {
-            KEPT + name: stored(t) for name, t in subject.kept.items() if KEPT + name not in record.tensors
+            KEPT + name: stored(t)
+            for name, t in subject.kept.items()
+            if record.tensors.get(KEPT + name) is not t
         }
         if new:
             self._memory.put(node, record.model_copy(update={"tensors": record.tensors | new}))

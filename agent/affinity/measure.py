@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from lifelong.agent.affinity import MEASURES
@@ -60,16 +61,17 @@ class Subject:
     def forget(self, key: str) -> None:
         self._cache.pop(key, None)
 
-    def keep(self, key: str, compute: Callable[[], Tensors]) -> Tensors:
-        """Compute tensors once and keep them in memory with the task, for when its data is gone."""
-        prefix = f"{key}/"
-        if not any(name.startswith(prefix) for name in self.kept):
+    def keep(self, key: str, compute: Callable[[], Tensors], version: int = 0) -> Tensors:
+        """Compute tensors once for each `version`, and keep them with the task for when its data is gone."""
+        prefix, stamp = f"{key}/", f"{key}.version"
+        if stamp not in self.kept or self.kept[stamp] != version:
             if not len(self.task.train):
                 raise InputError(
                     f"memory has no exemplars of {self.task.name!r} to measure; raise agent.exemplars, "
                     "or list the measure in agent.measures so that it is prepared in time"
                 )
             self.kept |= {prefix + name: tensor for name, tensor in compute().items()}
+            self.kept[stamp] = torch.tensor(version)
         return {name.removeprefix(prefix): t for name, t in self.kept.items() if name.startswith(prefix)}
 
 

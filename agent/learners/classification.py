@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lifelong.agent.learners.lesson import Lesson, Outcome
-from lifelong.agent.networks.network import Network, architecture_for
+from lifelong.agent.networks.network import architecture_for
 from lifelong.agent.observation import Candidate
 from lifelong.agent.records import Expert, TaskRecord, stored
 from lifelong.agent.regularizers import NEED_EXEMPLARS, REGULARIZERS
@@ -13,13 +13,12 @@ from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.batch_norm import adopt_statistics
 from lifelong.agent.training.classifier import Classifier, new_network, train_classifier
 from lifelong.agent.training.mirror import mirror_is_harmless
-from lifelong.agent.training.ridge import Head, fit_ridge
+from lifelong.agent.training.probe import probe
 from lifelong.agent.training.validation import balanced_accuracy
 from lifelong.streams.task import Examples, Task
 
 TRANSFER_RATE = 0.7
 SHARED_RATE = 0.15
-HEAD_START_ROWS = 1024
 STATISTICS_ROWS = 256
 
 
@@ -70,7 +69,7 @@ def _fresh(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, Expert]:
 
 def _reuse(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, None]:
     task, network = lesson.task, lesson.source.network(runtime.device)
-    plain = Classifier(network, _ridge_head(network, task.train, task, runtime))
+    plain = Classifier(network, probe(network, task, runtime, len(task.train)).head)
     mirror = mirror_is_harmless(lambda x: plain.logits(x, runtime), task.validation, lesson.settings)
     return Classifier(network, plain.head, mirror), None
 
@@ -90,13 +89,9 @@ def _regularize(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, Expert]:
     adopt_statistics(network, task.train.x[:STATISTICS_ROWS], runtime)
     forward = REGULARIZERS.load(lesson.route.method)(lesson, network, runtime)
     # A head that starts near its optimum pulls less on the features that the old tasks rely on.
-    start = _ridge_head(network, task.train.spread(HEAD_START_ROWS), task, runtime) if forward else None
+    start = probe(network, task, runtime).head if forward else None
     rate = SHARED_RATE if forward else TRANSFER_RATE
     classifier = train_classifier(
         network, task, lesson.settings, runtime, body_scale=rate, start=start, forward=forward
     )
     return classifier, Expert.of(network, lesson.source.version + 1)
-
-
-def _ridge_head(network: Network, rows: Examples, task: Task, runtime: Runtime) -> Head:
-    return fit_ridge(runtime.features(network, rows.x), rows.y, task.classes, runtime.meter).head

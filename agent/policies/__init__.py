@@ -8,6 +8,7 @@ POLICIES = Registry(
     {
         "adaptive": (".policies.adaptive:Adaptive", "reuse, transfer or start afresh, by closed-form probes"),
         "par": (".policies.par:Par", "share an expert or allocate one, by prototype distance (Wang et al.)"),
+        "nearest": (".policies.nearest:nearest", "transfer from the closest task by Fisher affinity"),
         "independent": (".policies.baselines:independent", "a fresh expert for every task"),
         "finetune": (".policies.baselines:finetune", "one shared expert, with no protection"),
         "random": (".policies.baselines:random", "any legal route"),

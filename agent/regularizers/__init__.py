@@ -11,7 +11,8 @@ REGULARIZERS = Registry(
     {
         "distill": (".regularizers.distill:distill", "keep the old heads' outputs on the new task's inputs"),
         "replay": (".regularizers.replay:replay", "mix the old tasks' exemplars into every batch"),
+        "ewc": (".regularizers.ewc:ewc", "hold the weights that the old tasks' Fisher marks as important"),
         "none": (".regularizers.none:none", "no protection"),
     },
 )
-NEED_EXEMPLARS = {"replay"}
+NEED_EXEMPLARS = {"replay", "ewc"}

@@ -1,5 +1,6 @@
 """Decides from validation data whether mirroring an image keeps its class."""
 
+import math
 from collections.abc import Callable
 
 from torch import Tensor
@@ -11,6 +12,7 @@ from lifelong.streams.task import Examples
 FEWEST_ROWS = 10
 MOST_ROWS = 512
 STANDARD_ERRORS = 2.0
+LEARNED_LOSS = 0.95
 TOLERATED_LOSS = 0.15
 
 
@@ -28,5 +30,8 @@ def mirror_is_harmless(
         for x in (sample.x, sample.x.flip(3))
     )
     harm = mirrored - original
+    # A classifier at chance loses nothing to a mirror, whatever the mirror does to the classes.
+    if original.mean() > LEARNED_LOSS * math.log(len(sample.y.unique())):
+        return False
     noise = STANDARD_ERRORS * harm.std() / len(harm) ** 0.5
     return bool(harm.mean() <= max(float(noise), TOLERATED_LOSS * float(original.mean())))

@@ -1,5 +1,9 @@
 """How well a classifier solves its task, on validation data."""
 
+from statistics import fmean
+
+from torch import Tensor
+
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.training.classifier import Classifier
 from lifelong.streams.task import Examples
@@ -7,7 +11,9 @@ from lifelong.streams.task import Examples
 
 def balanced_accuracy(classifier: Classifier, rows: Examples, runtime: Runtime) -> float | None:
     """The mean of the classes' accuracies, so that always answering the commonest class scores chance."""
-    if not len(rows):
-        return None
-    correct = (classifier.logits(rows.x, runtime).argmax(1) == rows.y).double()
-    return float(sum(correct[rows.y == label].mean() for label in rows.y.unique()) / len(rows.y.unique()))
+    return mean_recall(classifier.logits(rows.x, runtime), rows.y) if len(rows) else None
+
+
+def mean_recall(logits: Tensor, labels: Tensor) -> float:
+    correct = (logits.argmax(1) == labels).double()
+    return fmean(float(correct[labels == label].mean()) for label in labels.unique())

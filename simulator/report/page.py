@@ -6,7 +6,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from lifelong.simulator import wording
-from lifelong.simulator.report import memory_graph, over_time
+from lifelong.simulator.affinity_table import AffinityTable
+from lifelong.simulator.report import affinity, memory_graph, over_time
 from lifelong.simulator.report.drawing import ROUTE_COLOURS, svg
 from lifelong.simulator.result import Result
 from lifelong.simulator.run_folder import write_atomically
@@ -22,10 +23,15 @@ def write_report(result: Result) -> Path:
     return _write(Path(result.run), "run.html", context)
 
 
+def write_affinity_report(table: AffinityTable) -> Path:
+    return _write(Path(table.report).parent, "affinity.html", {"table": table})
+
+
 def _write(folder: Path, template: str, context: dict[str, Any]) -> Path:
     loader = FileSystemLoader(Path(__file__).parent)
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     write_atomically(
-        folder / "report.html", environment.get_template(template).render(context, svg=svg, wording=wording)
+        folder / "report.html",
+        environment.get_template(template).render(context, svg=svg, wording=wording, affinity=affinity),
     )
     return folder / "report.html"

@@ -11,8 +11,8 @@ from support import THREE_TASKS, new_agent, save_digits, simulate, task_from, ta
 from lifelong import Fresh, InputError, Regularize, Reuse, Transfer
 from lifelong.agent.meter import Meter
 from lifelong.agent.runtime import Runtime
-from lifelong.agent.training.batch_norm import adopt_statistics
 from lifelong.agent.settings import AgentSettings
+from lifelong.agent.training.batch_norm import adopt_statistics
 from lifelong.agent.training.batches import Batches
 from lifelong.agent.training.ridge import fit_ridge
 from lifelong.streams.named_sets import bundled_digits
@@ -114,7 +114,7 @@ def test_regularisers_forget_less_than_no_protection():
 
     unprotected = forgetting("none")
     assert unprotected > 0.2
-    for method in ("distill", "replay"):
+    for method in ("distill", "replay", "ewc"):
         assert forgetting(method) < unprotected / 2, method
 
 

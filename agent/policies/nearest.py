@@ -1,0 +1,16 @@
+"""The dissertation's rule: transfer from the closest task."""
+
+from lifelong.agent.observation import Observation
+from lifelong.agent.routes import Fresh, Route, Transfer
+
+
+def nearest(seen: Observation, measure: str = "fisher") -> Route:
+    # A target too small to train its own ε-network is where transfer helps most, so it gets a second opinion.
+    for name in dict.fromkeys([measure, "fisher-source"]):
+        if closest := seen.closest(name):
+            return Transfer(
+                closest.expert, reason=f"{closest.task} is the closest by {name}, at {closest.distance:.3f}"
+            )
+    return Fresh(
+        reason="no distance can be trusted" if seen.candidates else "no expert in memory takes these inputs"
+    )
