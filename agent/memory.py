@@ -34,7 +34,6 @@ class Memory:
         self.counts: Counter[str] = Counter()
         self.parameters = 0
         self.stored_bytes = 0
-        self.measures: tuple[str, ...] = ()
 
     def __contains__(self, node: str) -> bool:
         return node in self._graph
@@ -49,8 +48,6 @@ class Memory:
         self._tally(record, +1)
         self._graph.add_node(node, record=record)
         self._changes.nodes[node] = record
-        if isinstance(record, TaskRecord):
-            self.measures = tuple(dict.fromkeys(self.measures + record.measures))
 
     def _tally(self, record: Record, sign: int) -> None:
         self.counts[record.type] += sign

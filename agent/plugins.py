@@ -42,7 +42,8 @@ class Registry:
 def load_object(address: str, what: str) -> Any:
     """The object at `file.py:name` or `module:name`."""
     place, _, name = address.rpartition(":")
-    if not place or not name.isidentifier():
+    is_module = all(part.isidentifier() for part in place.split("."))
+    if not (is_module or place.endswith(".py")) or not name.isidentifier():
         raise InputError(f"{what} {address!r}: write it as file.py:name or module:name")
     module = _load_file(Path(place), what) if place.endswith(".py") else _load_module(place, what)
     if not hasattr(module, name):

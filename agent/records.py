@@ -74,7 +74,6 @@ class TaskRecord(Record):
     train_size: int
     mirror: bool
     validation_score: float | None
-    measures: tuple[str, ...] = ()
 
     @property
     def head(self) -> Head:

@@ -44,7 +44,6 @@ def score_after(agent: Agent, trial: Trial, route: Route) -> float:
     """Learn on a fork, which shares the agent's meter and asks for no measure."""
     fork = Agent(agent.settings.model_copy(update={"measures": ()}), agent.runtime, agent.seed)
     fork.memory = deepcopy(agent.memory)
-    fork.memory.measures = ()
     fork.learn(fork.observe(trial.task), route)
     expert, record = fork.memory.solver_of(trial.task.name)
     return kind_of(record.kind).scores(expert, [(record, trial.test)], agent.runtime)[0]

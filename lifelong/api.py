@@ -9,7 +9,7 @@ import numpy as np
 
 from lifelong.console import watching
 from lifelong.simulator.affinity_table import AffinityTable
-from lifelong.simulator.matrix_file import read_matrix, read_scores
+from lifelong.simulator.matrix_file import matrix_of, read_matrix, read_scores, stated_setting
 from lifelong.simulator.metrics import matrix_metrics
 from lifelong.simulator.result import Result
 from lifelong.simulator.run_folder import load, require_unused
@@ -95,19 +95,13 @@ def metrics(scores: Any, *, alone: Scores | None = None, untrained: Scores | Non
     source = _opened(scores)
     if isinstance(source, Result):
         setting, matrix = source.setting, source.scores
+    elif isinstance(source, Path):
+        setting, matrix = stated_setting(source), read_matrix(source)
     else:
-        setting, matrix = (
-            None,
-            read_matrix(source) if isinstance(source, Path) else np.array(source, dtype=float),
-        )
-    is_square = matrix.ndim == 2 and len(matrix) == matrix.shape[1] > 0
-    if (
-        not is_square
-        or not ((learned := matrix[np.tril_indices(len(matrix))]) >= 0).all()
-        or learned.max() > 1
-    ):
+        setting, matrix = None, matrix_of(source)
+    if isinstance(_opened(untrained), Result):
         raise InputError(
-            "a score matrix must be square, with a fraction in every cell on and below the diagonal"
+            "untrained: a run has no scores from before it learned; give one score for each task"
         )
     baselines = (_one_per_task(one, len(matrix)) for one in (alone, untrained))
     return {"setting": setting, "tasks": len(matrix), **matrix_metrics(matrix, *baselines)}
@@ -128,4 +122,6 @@ def _one_per_task(baseline: Scores | None, tasks: int) -> list[float] | None:
     values = [float(value) for value in (read_scores(source) if isinstance(source, Path) else source)]
     if len(values) != tasks:
         raise InputError(f"the baseline has {len(values)} scores for {tasks} tasks")
+    if not all(0 <= value <= 1 for value in values):
+        raise InputError("the baseline's scores must be fractions from 0 to 1")
     return values

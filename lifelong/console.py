@@ -112,7 +112,9 @@ def print_affinity(table: AffinityTable) -> None:
     )
     title = f"\n{table.scenario}, distance by {table.measure}, {seeds}\n"
     print_table(["source ↓ target →", *map(str, positions)], rows, title)
-    print(*(f"* Not trusted: {flag}" for flag in table.flags), f"Report: {table.report}", sep="\n")
+    print(
+        *table.notes, *(f"* Not trusted: {flag}" for flag in table.flags), f"Report: {table.report}", sep="\n"
+    )
 
 
 def print_metrics(metrics: Mapping[str, Any]) -> None:

@@ -57,10 +57,11 @@ def measure_scenario(
     watcher: Watcher,
 ) -> AffinityTable:
     measure, runtime = load_measure(name), make_runtime(device, scenario.agent.precision, watcher.advanced)
-    readings = []
+    readings, notes = [], list[str]()
     for turn, seed in enumerate(seeds):
         stream = open_stream(scenario, benchmark, seed)
         names = list(stream.names)
+        notes += stream.notes
         if len(names) > MOST_TASKS:
             raise InputError(
                 f"{len(names)} tasks are past the limit of {MOST_TASKS} for a table of all pairs"
@@ -86,6 +87,7 @@ def measure_scenario(
         by_seed=by_seed.tolist(),
         trusted=np.asarray(trusted).tolist(),
         flags=list(dict.fromkeys(reading.flag for reading in readings if reading.flag)),
+        notes=list(dict.fromkeys(notes)),
         nearest=nearest_sources(names, by_seed.mean(0), np.asarray(trusted)),
         seconds=runtime.meter.seconds["affinity"],
         flops=runtime.meter.flops["affinity"],

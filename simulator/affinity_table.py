@@ -23,6 +23,7 @@ class AffinityTable:
     by_seed: list[Matrix]
     trusted: list[list[bool]]
     flags: list[str]
+    notes: list[str]
     nearest: dict[str, str | None]
     seconds: float
     flops: int

@@ -3,13 +3,19 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lifelong.streams.errors import InputError
-from lifelong.streams.tables import Row, as_number, is_missing, read_rows
+from lifelong.streams.tables import Row, as_number, is_missing, read_rows, read_text
+
+SUMMARY = re.compile(
+    r"(avg|average|mean|total|overall|init|initial|baseline|untrained)\.?( acc\w*)?", re.IGNORECASE
+)
 
 
 def matrix_csv(names: Sequence[str], matrix: np.ndarray, setting: str) -> str:
@@ -25,7 +31,7 @@ def matrix_csv(names: Sequence[str], matrix: np.ndarray, setting: str) -> str:
 def _inert(name: str) -> str:
     """Text that a spreadsheet will not run as a formula, nor a reader take for a number or a comment."""
     is_risky = name.lstrip()[:1] in "=+-@#" or as_number(name) is not None or is_missing(name)
-    return f"'{name}" if is_risky else name
+    return f"'{name}" if is_risky or SUMMARY.fullmatch(name) else name
 
 
 def read_matrix(file: Path) -> np.ndarray:
@@ -33,12 +39,19 @@ def read_matrix(file: Path) -> np.ndarray:
 
     Titles, a header, a label column, percentages and a missing upper triangle are all accepted.
     """
-    rows = _score_rows(file)
-    if len(rows) > 1 and _counts_up(rows[0].cells[is_missing(rows[0].cells[0]) :], rows[1:]):
+    header, labels, rows = _score_rows(file)
+    for label in (*header, *labels):
+        if SUMMARY.fullmatch(label):
+            raise InputError(f"{file}: {label!r} is not a task; remove that row or column")
+    has_corner = is_missing(rows[0].cells[0])
+    if (has_corner or _width(rows) != len(rows)) and _counts_up(rows[0].cells[has_corner:], rows[1:]):
         rows = rows[1:]
-    width = max(len(row.cells) for row in rows)
-    if width == len(rows) + 1 and _counts_up([row.cells[0] for row in rows], rows):
-        rows, width = [Row(row.line, row.cells[1:]) for row in rows], width - 1
+    if _width(rows) == len(rows) + 1 and _counts_up([row.cells[0] for row in rows], rows):
+        rows = [Row(row.line, row.cells[1:]) for row in rows]
+    width = _width(rows)
+    if len(set(labels)) == width and sorted(header) == sorted(labels):
+        order = [header.index(label) for label in labels]
+        rows = [Row(row.line, tuple((*row.cells, *[""] * width)[column] for column in order)) for row in rows]
     if width != len(rows):
         raise InputError(
             f"{file}: a score matrix is square, with one row for each task learned, but this has "
@@ -62,28 +75,62 @@ def read_matrix(file: Path) -> np.ndarray:
     return _as_fractions(matrix, file)
 
 
+def matrix_of(rows: Any) -> np.ndarray:
+    """A square array of fractions, from rows that may stop at the diagonal."""
+    try:
+        matrix = np.array([[*row, *[math.nan] * (len(rows) - len(row))] for row in rows], dtype=float)
+        learned = matrix[np.tril_indices(len(matrix))]
+        if matrix.shape == (len(matrix),) * 2 and learned.min() >= 0 and learned.max() <= 1:
+            return matrix
+    except (TypeError, ValueError, IndexError):
+        pass
+    raise InputError("a score matrix must be square, with a fraction in every cell on and below the diagonal")
+
+
 def read_scores(file: Path) -> np.ndarray:
     """One score for each task, in a row or a column."""
-    scores = [_score(cell, row, file) for row in _score_rows(file) for cell in row.cells]
+    scores = [_score(cell, row, file) for row in _score_rows(file)[2] for cell in row.cells]
     if any(map(math.isnan, scores)):
         raise InputError(f"{file}: a score is missing")
     return _as_fractions(np.array(scores), file)
 
 
-def _score_rows(file: Path) -> list[Row]:
-    """The rows from the first to the last that holds a number, less labels and empty side columns."""
-    rows = read_rows(file)
-    numeric = [i for i, row in enumerate(rows) if any(as_number(cell) is not None for cell in row.cells)]
+def stated_setting(file: Path) -> str | None:
+    """The setting that the header of our own `scores.csv` names."""
+    match = re.match(r"after task \((\w+)-incremental\)", read_text(file))
+    return match[1] if match else None
+
+
+def _score_rows(file: Path) -> tuple[list[str], list[str], list[Row]]:
+    """The column names, the row names, and the rows of scores without either."""
+    everything = read_rows(file)
+    numeric = [
+        i for i, row in enumerate(everything) if any(as_number(cell) is not None for cell in row.cells)
+    ]
     if not numeric:
         raise InputError(f"{file}: no scores found")
-    rows = rows[numeric[0] : numeric[-1] + 1]
-    while all(as_number(row.cells[0]) is None for row in rows if row.cells):
-        rows = [Row(row.line, row.cells[1:]) for row in rows]
-    rows = [Row(row.line, _without_trailing_blanks(row.cells)) for row in rows]
-    first = rows[0].cells
-    if len(rows) > 1 and as_number(first[0]) is None and _counts_up(first[1:], rows[1:]):
-        return rows[1:]  # A header such as "task, 1, 2, 3".
-    return rows
+    rows, skipped = everything[numeric[0] : numeric[-1] + 1], 0
+    while all(as_number(cell) is None for row in rows for cell in row.cells[skipped : skipped + 1]):
+        skipped += 1
+    # A labelled row with nothing readable in it is a damaged row of scores, not a title.
+    above = everything[: numeric[0]]
+    if (
+        len(above) > 1
+        and skipped
+        and above[-1].cells[skipped - 1 : skipped] == above[-2].cells[skipped : skipped + 1]
+    ):
+        rows.insert(0, above.pop())
+    rows = [row for row in rows if any(row.cells[skipped:])]
+    header = list(_without_trailing_blanks(above[-1].cells[skipped:])) if above else []
+    labels = [row.cells[skipped - 1] for row in rows] if skipped else []
+    rows = [Row(row.line, _without_trailing_blanks(row.cells[skipped:])) for row in rows]
+    if len(rows) > 1 and as_number(rows[0].cells[0]) is None and _counts_up(rows[0].cells[1:], rows[1:]):
+        rows = rows[1:]  # A header such as "task, 1, 2, 3".
+    return header, labels, rows
+
+
+def _width(rows: Sequence[Row]) -> int:
+    return max(len(row.cells) for row in rows)
 
 
 def _without_trailing_blanks(cells: tuple[str, ...]) -> tuple[str, ...]:

@@ -10,26 +10,30 @@ import torch
 from torch import Tensor
 
 from lifelong.streams.errors import InputError, unknown_name
+from lifelong.streams.inputs import channels_first, require_finite, scale_for
 from lifelong.streams.named_sets import BUNDLED, Arrays, bundled_digits, locate
 from lifelong.streams.schema import is_path
 from lifelong.streams.task import Examples, hash_arrays
 
 REQUIRED = ("x_train", "y_train", "x_test", "y_test")
 OPTIONAL = ("class_names", "coarse_of_fine", "coarse_names")
-MOST_CHANNELS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class DataSet:
     """Labels in `train` and `test` are positions in `labels` (the file's own values) and `class_names`."""
 
-    name: str
+    source: str
     train: Examples
     test: Examples
     labels: tuple[int | str, ...]
     class_names: tuple[str, ...]
     superclasses: dict[str, list[int]]
     digest: str
+
+    @property
+    def name(self) -> str:
+        return Path(self.source).name
 
     def find(self, wanted: int | str) -> list[int]:
         """The classes that a label value, a class name or a superclass name stands for."""
@@ -53,7 +57,7 @@ def load_data_set(data: str) -> DataSet:
         return _from_arrays(data, bundled_digits())
     file = Path(data) if is_path(data) else locate(data)
     try:
-        return _from_arrays(Path(data).name, _read(file))
+        return _from_arrays(data, _read(file))
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
@@ -74,14 +78,11 @@ def _read(file: Path) -> Arrays:
     return arrays
 
 
-def _from_arrays(name: str, arrays: Arrays) -> DataSet:
+def _from_arrays(source: str, arrays: Arrays) -> DataSet:
     train_x, test_x = (_inputs(arrays[key], key) for key in ("x_train", "x_test"))
     if train_x.shape[1:] != test_x.shape[1:]:
         raise InputError(f"x_train has shape {arrays['x_train'].shape} but x_test {arrays['x_test'].shape}")
-    if _holds_byte_pixels(train_x):
-        train_x, test_x = train_x.byte(), test_x.round().clamp(0, 255).byte()
-    else:
-        train_x, test_x = train_x.float(), test_x.float()
+    train_x, test_x = map(scale_for(train_x), (train_x, test_x))
     train_y, test_y = _labels(arrays, "train"), _labels(arrays, "test")
     labels = np.unique(train_y)
     if len(unseen := np.setdiff1d(test_y, labels)):
@@ -89,15 +90,20 @@ def _from_arrays(name: str, arrays: Arrays) -> DataSet:
     superclasses = {}
     if "coarse_of_fine" in arrays and "coarse_names" in arrays:
         coarse = _per_class(arrays["coarse_of_fine"], labels, "coarse_of_fine")
-        for index, title in enumerate(arrays["coarse_names"].astype(str).tolist()):
+        for index, title in enumerate(_texts(arrays["coarse_names"]).tolist()):
             superclasses[title] = np.flatnonzero(coarse == index).tolist()
-    names = _per_class(arrays["class_names"], labels, "class_names") if "class_names" in arrays else labels
+    is_numbered = labels.dtype.kind == "i"  # Labels that are text are their own names.
+    names = (
+        _per_class(arrays["class_names"], labels, "class_names")
+        if is_numbered and "class_names" in arrays
+        else labels
+    )
     return DataSet(
-        name=name,
+        source=source,
         train=Examples(train_x, torch.from_numpy(np.searchsorted(labels, train_y))),
         test=Examples(test_x, torch.from_numpy(np.searchsorted(labels, test_y))),
         labels=tuple(labels.tolist()),
-        class_names=tuple(names.astype(str).tolist()),
+        class_names=tuple(_texts(names).tolist()),
         superclasses=superclasses,
         digest=hash_arrays(*(arrays[key] for key in REQUIRED)),
     )
@@ -110,24 +116,7 @@ def _inputs(array: np.ndarray, key: str) -> Tensor:
         raise InputError(f"{key} is empty")
     x = torch.from_numpy(array if array.dtype == np.uint8 else array.astype(np.float32))
     require_finite(x, key)
-    if x.ndim == 3:
-        return x[:, None]
-    channels_last = x.ndim == 4 and (x.shape[3] <= MOST_CHANNELS or x.shape[3] < x.shape[1])
-    return x.permute(0, 3, 1, 2) if channels_last else x
-
-
-def require_finite(x: Tensor, what: str) -> None:
-    if x.is_floating_point() and len(bad := (~x.isfinite()).flatten(1).any(1).nonzero()):
-        raise InputError(
-            f"{what} has NaN or infinite values in {len(bad)} of its rows, first in row {int(bad[0])}"
-        )
-
-
-def _holds_byte_pixels(x: Tensor) -> bool:
-    """Whether these are 0–255 pixels, whatever type they were saved in."""
-    if x.ndim != 4:
-        return False
-    return x.dtype == torch.uint8 or bool(x.min() >= 0 and 1 < x.max() <= 255 and x.equal(x.round()))
+    return channels_first(x)
 
 
 def _labels(arrays: Arrays, split: str) -> np.ndarray:
@@ -135,10 +124,14 @@ def _labels(arrays: Arrays, split: str) -> np.ndarray:
     if y.shape not in ((rows,), (rows, 1)):
         raise InputError(f"y_{split} must hold one label for each of {rows} rows, not shape {y.shape}")
     if y.dtype.kind in "SU":
-        return y.reshape(-1).astype(str)
+        return _texts(y.reshape(-1))
     if not (np.isfinite(y) & (y == y.astype(float).round())).all():
         raise InputError(f"y_{split} must hold whole numbers or names")
     return y.reshape(-1).astype(np.int64)
+
+
+def _texts(values: np.ndarray) -> np.ndarray:
+    return np.strings.decode(values, errors="replace") if values.dtype.kind == "S" else values.astype(str)
 
 
 def _per_class(values: np.ndarray, labels: np.ndarray, key: str) -> np.ndarray:

@@ -6,9 +6,16 @@ VALIDATION_SHARE = 0.1
 FEWEST_VALIDATION_ROWS = 10
 
 
-def stratified(rows: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray:
-    """`size` of `rows`, in the classes' proportions, preferring earlier rows. Each class gets a row first."""
+def stratified(
+    rows: np.ndarray, labels: np.ndarray, size: int, population: np.ndarray | None = None
+) -> np.ndarray:
+    """`size` of `rows`, preferring earlier ones. Each class gets a row first.
+
+    The classes keep the proportions that they have in `population`, or else in `rows`.
+    """
     rank, count = _rank_and_count(labels[rows])
+    if population is not None:
+        count = np.bincount(labels[population])[labels[rows]]
     priority = np.where(rank == 0, -1, (rank + 0.5) / count)
     return rows[np.sort(np.argsort(priority, kind="stable")[:size])]
 
@@ -47,16 +54,21 @@ class RowPool:
         """Training and validation rows for a task. `labels` is -1 for rows outside it."""
         rows = self._order[labels[self._order] >= 0]
         rows = rows[np.argsort(self._times_trained[rows], kind="stable")]
+        population = balance(rows, labels) if balanced else rows
+        available = len(population)
         if val_size is None:
-            available = len(balance(rows, labels) if balanced else rows)
             val_size = int(min(train_size or available, available) * VALIDATION_SHARE)
             val_size *= val_size >= FEWEST_VALIDATION_ROWS
+        elif val_size:  # When rows run short, both sizes shrink in proportion.
+            val_size = min(val_size, available * val_size // (val_size + (train_size or val_size)))
 
         # Each class keeps a training row; old validation rows serve again before fresh ones are spent.
         trainable = rows[~self._validates[rows]]
         spare = trainable[(_rank_and_count(labels[trainable])[0] > 0) & (self._times_trained[trainable] == 0)]
         eligible = np.concatenate([rows[self._validates[rows]], spare[::-1]])
-        validation = stratified(balance(eligible, labels) if balanced else eligible, labels, val_size)
+        validation = stratified(
+            balance(eligible, labels) if balanced else eligible, labels, val_size, population
+        )
         self._validates[validation] = True
 
         trainable = rows[~self._validates[rows]]

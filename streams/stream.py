@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from lifelong.streams.benchmark import build_benchmark
-from lifelong.streams.datasets import require_finite
 from lifelong.streams.errors import InputError
+from lifelong.streams.inputs import channels_first, require_finite, scale_for
 from lifelong.streams.plan import plan_stream
 from lifelong.streams.rows import RowPool
 from lifelong.streams.schema import StreamSpec
@@ -39,7 +39,7 @@ class Stream:
         with owned_randomness(seed):
             benchmark = build_benchmark(plan.tasks)
         data_sets = {
-            data.name: {"train_rows": len(data.train), "test_rows": len(data.test), "sha256": data.digest}
+            data.source: {"train_rows": len(data.train), "test_rows": len(data.test), "sha256": data.digest}
             for data in (task.data for task in plan.tasks)
         }
         names, class_names = zip(*((task.name, task.class_names) for task in plan.tasks), strict=True)
@@ -79,20 +79,34 @@ class Stream:
         if not len(train):
             raise InputError("it is empty: it has no training rows")
         values = train.y.unique()
-        train = _counted_from_zero(train, values)
+        if len(values) < 2:
+            raise InputError(
+                "it has one class, and knowing the task would give the answer away; use fewer experiences"
+            )
+        scale = scale_for(train.x)
+
+        def prepared(examples: Examples) -> Examples:
+            """Labels as positions in `values`; an absent one becomes -1, which no prediction matches."""
+            positions = torch.searchsorted(values, examples.y)
+            return Examples(scale(examples.x), torch.where(torch.isin(examples.y, values), positions, -1))
+
+        train = prepared(train)
         if valid_experience is None:
             train_rows, validation_rows = RowPool(len(train), seed).deal(train.y.numpy())
             train, validation = train[torch.from_numpy(train_rows)], train[torch.from_numpy(validation_rows)]
         else:
-            validation = _counted_from_zero(_read(valid_experience, "validation", seed), values)
+            validation = prepared(_read(valid_experience, "validation", seed))
             validation = validation[validation.y >= 0] if len(validation) else train[:0]
             train = train[torch.from_numpy(np.random.default_rng(seed).permutation(len(train)))]
 
         if len(tests) == len(self):
-            test = _counted_from_zero(_read(tests[position], "test", seed), values)
+            test = prepared(_read(tests[position], "test", seed))
         else:
-            test = _counted_from_zero(self._pooled(tests, seed), values)
-            test = test[test.y >= 0]
+            pooled = self._pooled(tests, seed)
+            ours = torch.isin(pooled.y, values)
+            test = prepared(
+                pooled if ours.all() else pooled[ours]
+            )  # Tasks that share all of it share one copy.
         if not len(test):
             raise InputError("it is empty: it has no test rows")
         if test.x.shape[1:] != train.x.shape[1:]:
@@ -130,16 +144,13 @@ def _read(experience: Any, split: str, seed: int) -> Examples:
             x[row] = value
             y.append(_as_label(sample[1]))
     require_finite(x, f"its {split} data")
-    return Examples(x, torch.tensor(y, dtype=torch.int64))
+    return Examples(channels_first(x), torch.tensor(y, dtype=torch.int64))
 
 
 def _as_tensor(value: Any) -> Tensor:
-    if not isinstance(value, Tensor):  # A PIL image or an array, channels last.
-        value = torch.from_numpy(np.array(value))
-        value = value.permute(2, 0, 1) if value.ndim == 3 and value.shape[2] < value.shape[0] else value
-    if not 1 <= value.ndim <= 3:
-        raise InputError(f"inputs must be images or vectors, not shape {tuple(value.shape)}")
-    tensor: Tensor = value[None] if value.ndim == 2 else value
+    tensor = value if isinstance(value, Tensor) else torch.from_numpy(np.array(value))
+    if not 1 <= tensor.ndim <= 3:
+        raise InputError(f"inputs must be images or vectors, not shape {tuple(tensor.shape)}")
     return tensor if tensor.dtype == torch.uint8 else tensor.detach().float()
 
 
@@ -150,9 +161,3 @@ def _as_label(value: Any) -> int:
     except (TypeError, ValueError, RuntimeError):
         pass
     raise InputError(f"labels must be whole numbers, not {value!r}; is this a classification benchmark?")
-
-
-def _counted_from_zero(examples: Examples, values: Tensor) -> Examples:
-    """Labels as positions in `values`; one that is absent becomes -1, which no prediction matches."""
-    positions = torch.searchsorted(values, examples.y)
-    return Examples(examples.x, torch.where(torch.isin(examples.y, values), positions, -1))

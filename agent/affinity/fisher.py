@@ -7,7 +7,6 @@ from lifelong.agent.affinity.approximation import approximation, canonical, flag
 from lifelong.agent.affinity.measure import Measure, Reading, Subject
 from lifelong.agent.fisher.classification import body_fisher
 from lifelong.agent.training.probe import probe
-from lifelong.streams.errors import InputError
 
 RELATIVE_NOISE = 1e-3
 
@@ -44,10 +43,8 @@ def _fisher(source: Subject, target: Subject) -> Reading:
     ours, theirs = approximation(source), approximation(target)
     shapes = [[w.shape for w in solver.network.parameters()] for solver in (ours, theirs)]
     if shapes[0] != shapes[1]:
-        raise InputError(
-            f"fisher compares networks entry by entry, and those of {source.task.name!r} and "
-            f"{target.task.name!r} differ in shape; use logdet or fisher-source"
-        )
+        pair = f"{source.task.name!r} and {target.task.name!r}"
+        return Reading(1.0, f"the networks of {pair} differ in shape; use logdet or fisher-source")
     abroad = _own(target) if source is target else _fisher_on(ours.network, target)
     return Reading(hellinger(abroad, _own(target)), flag_unsolved((source, ours), (target, theirs)))
 

@@ -12,8 +12,9 @@ from lifelong.agent.observation import ExpertDistance
 from lifelong.agent.records import Extractor, TaskRecord, stored
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
-from lifelong.agent.training.classifier import new_network
+from lifelong.agent.training.classifier import Classifier, new_network
 from lifelong.agent.training.probe import probe
+from lifelong.agent.training.validation import balanced_accuracy
 from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.task import Task
 
@@ -40,11 +41,11 @@ class Gauge:
         self._measures: dict[str, Measure] = {}
         self._readings: dict[tuple[str, str], Reading] = {}
         self._new_extractors: dict[str, Extractor] = {}
-        for name in (*settings.measures, *memory.measures):
+        for name in settings.measures:
             self.ask(name)
 
     def ask(self, measure: str) -> Measure:
-        """Note that the policy uses this measure, so that this task and later ones are prepared for it."""
+        """Note that the policy uses this measure, so that this task is prepared for it."""
         if measure not in self._measures:
             self._measures[measure] = load_measure(measure)
         return self._measures[measure]
@@ -77,8 +78,7 @@ class Gauge:
     def commit(self) -> None:
         """Store the readings as edges, and what the measures keep with each task."""
         node = task_node(self._task.name)
-        record = self._memory[node].model_copy(update={"measures": tuple(self._measures)})
-        self._memory.put(node, record)
+        record = self._memory[node]
         self._target.make_solver = lambda: self._expert_solver(record)
         self._target.forget("solver")
         for measure in self._measures.values():
@@ -116,12 +116,18 @@ class Gauge:
         if record.name not in self._sources:
             task = Task(record.name, record.class_names, record.exemplars, record.exemplars[:0], record.kind)
             kept = {name.removeprefix(KEPT): t for name, t in record.tensors.items() if name.startswith(KEPT)}
-            self._sources[record.name] = Subject(task, self._bench, lambda: self._expert_solver(record), kept)
+            self._sources[record.name] = Subject(
+                task, self._bench, lambda: self._expert_solver(record), kept, in_memory=True
+            )
         return self._sources[record.name]
 
     def _expert_solver(self, record: TaskRecord) -> Solver:
         expert, _ = self._memory.solver_of(record.name)
-        return Solver(expert.network(self._runtime.device), record.validation_score, expert.version)
+        network, score = expert.network(self._runtime.device), record.validation_score
+        if score is not None and expert.version > 1:  # Later tasks may have undone what it knew.
+            now = balanced_accuracy(Classifier(network, record.head), record.exemplars, self._runtime)
+            score = score if now is None else min(score, now)
+        return Solver(network, score, expert.version)
 
     def _extractor(self) -> nn.Module:
         """A frozen copy of the first expert that takes these inputs."""

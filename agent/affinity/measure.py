@@ -1,5 +1,6 @@
 """The contract between a measure and whoever calls it."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -45,6 +46,7 @@ class Subject:
     bench: Bench
     make_solver: Callable[[], Solver]
     kept: Tensors = field(default_factory=dict)
+    in_memory: bool = False
     _cache: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -69,6 +71,12 @@ class Subject:
                 raise InputError(
                     f"memory has no exemplars of {self.task.name!r} to measure; raise agent.exemplars, "
                     "or list the measure in agent.measures so that it is prepared in time"
+                )
+            if self.in_memory and stamp not in self.kept:
+                logging.getLogger("lifelong").warning(
+                    "%r is measured from its exemplars alone, since the measure was not asked for when it "
+                    "arrived; list the measure in agent.measures to use all its data",
+                    self.task.name,
                 )
             self.kept |= {prefix + name: tensor for name, tensor in compute().items()}
             self.kept[stamp] = torch.tensor(version)

@@ -15,8 +15,8 @@ from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.classifier import Classifier
 from lifelong.agent.training.probe import probe
 from lifelong.agent.training.validation import balanced_accuracy
-from lifelong.streams.datasets import require_finite
 from lifelong.streams.errors import InputError, unknown_name
+from lifelong.streams.inputs import require_finite
 from lifelong.streams.rows import RowPool
 from lifelong.streams.schema import validate
 from lifelong.streams.seeds import derive_seed, owned_randomness

@@ -70,7 +70,7 @@ def _fresh(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, Expert]:
 def _reuse(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, None]:
     task, network = lesson.task, lesson.source.network(runtime.device)
     plain = Classifier(network, probe(network, task, runtime, len(task.train)).head)
-    mirror = mirror_is_harmless(lambda x: plain.logits(x, runtime), task.validation, lesson.settings)
+    mirror = mirror_is_harmless(lambda x: plain.logits(x, runtime), task, lesson.settings)
     return Classifier(network, plain.head, mirror), None
 
 

@@ -18,6 +18,7 @@ from lifelong.agent.settings import PRESETS, AgentSettings
 from lifelong.streams.errors import InputError
 
 CALIBRATION_ROWS = 512
+MOST_DEVIATIONS = 10
 PERCEPTRON_WIDTH = 256
 
 
@@ -82,7 +83,9 @@ class Network(nn.Module):
                 weight.data = weight.data.contiguous(memory_format=self._layout)
 
     def standardise(self, x: Tensor) -> Tensor:
-        return (conform(x, self.architecture.shape) - self.mean) / self.deviation
+        x = (conform(x, self.architecture.shape) - self.mean) / self.deviation
+        # A column that barely varied in training would otherwise swamp the rest when it does.
+        return x.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS) if x.ndim == 2 else x
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.standardise(x)
@@ -124,13 +127,18 @@ def _users_body(address: str, shape: tuple[int, ...]) -> nn.Module:
         raise InputError(f"agent.model {address} must be a function or class that makes a new network")
     parameters = inspect.signature(factory).parameters.values()
     takes_shape = any(p.default is p.empty and p.kind == p.POSITIONAL_OR_KEYWORD for p in parameters)
-    body = factory(shape) if takes_shape else factory()
+    try:
+        body = factory(shape) if takes_shape else factory()
+    except (TypeError, RuntimeError) as error:
+        raise InputError(
+            f"agent.model {address} must take the input's shape, or no argument: {error}"
+        ) from None
     if not isinstance(body, nn.Module):
         raise InputError(f"agent.model {address} returned a {type(body).__name__}, not a torch.nn.Module")
     try:
         with torch.no_grad():
             output = body.eval()(torch.zeros(2, *shape))  # This also gives lazy layers their weights.
-    except RuntimeError as error:
+    except (RuntimeError, ValueError, AssertionError) as error:
         raise InputError(f"agent.model {address} fails on inputs shaped {shape}: {error}") from None
     if not isinstance(output, Tensor) or output.ndim < 2:
         raise InputError(

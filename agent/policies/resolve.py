@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,7 +55,8 @@ def resolve_policy(policy: object, options_by_policy: Mapping[str, Mapping[str, 
         target = policy
     known = [short_name, *POLICIES.summaries()]
     for key in options_by_policy:
-        if key not in known:
+        # Any other name may be that of a user's policy that is not running now.
+        if key not in known and get_close_matches(key, known, cutoff=0.8):
             raise InputError(f"policies: {unknown_name('policy', key, known)}")
     options, origin = dict(options_by_policy.get(short_name, {})), f"policies.{short_name}"
     if isinstance(target, type):

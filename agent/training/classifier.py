@@ -92,7 +92,7 @@ def train_classifier(
         for _ in range(0 if settings.flip == "always" else int(steps * UNMIRRORED_SHARE) + 1):
             yield next(batches)
         so_far = Classifier(network, head.frozen())
-        batches.flip = mirror_is_harmless(lambda x: so_far.logits(x, runtime), task.validation, settings)
+        batches.flip = mirror_is_harmless(lambda x: so_far.logits(x, runtime), task, settings)
         yield from batches
 
     def loss_of(batch: Examples) -> Tensor:

@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn import functional
 
 import lifelong
-from lifelong import Fresh, InputError, Regularize
+from lifelong import Fresh, Regularize
 from lifelong.agent.affinity import MEASURES
 from lifelong.agent.affinity.complexity import surviving_share
 from lifelong.agent.affinity.fisher import hellinger, mean_log_determinant
@@ -105,6 +105,16 @@ def test_nearest_transfers_from_the_closest_task_and_pays_for_measuring():
     assert journal[2].cost.flops["affinity"] > journal[2].cost.flops["training"]
 
 
+def test_an_expert_that_forgot_its_task_is_no_longer_trusted_for_it():
+    scrambled, low, lower = tasks_of(FAMILY)
+    agent = new_agent(measures=["fisher-source"], epsilon=0.1)
+    teach(agent, low, Fresh())
+    assert agent.observe(lower).observation.closest("fisher-source").task == "low"
+    teach(agent, scrambled, Regularize("expert:1", "none"))
+    closest = agent.observe(lower).observation.closest("fisher-source")
+    assert closest is None or closest.task != "low"
+
+
 def test_a_kept_fisher_follows_its_experts_version():
     scrambled, low, lower = tasks_of(FAMILY)
     agent = new_agent(measures=["fisher-source"])
@@ -172,5 +182,4 @@ def test_distances_on_a_users_own_modules_and_data():
     wider = trained(high, hidden=40)
     assert 0 < lifelong.task_distance(model, low, high, "logdet", target_model=wider).distance < 5
     assert 0 < lifelong.task_distance(model, low, high, "fisher", target_model=trained(high)).distance < 1
-    with pytest.raises(InputError, match="use logdet"):
-        lifelong.task_distance(model, low, high, "fisher", target_model=wider)
+    assert "use logdet" in lifelong.task_distance(model, low, high, "fisher", target_model=wider).flag

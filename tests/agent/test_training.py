@@ -14,6 +14,7 @@ from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.batch_norm import adopt_statistics
 from lifelong.agent.training.batches import Batches
+from lifelong.agent.training.mirror import mirror_is_harmless
 from lifelong.agent.training.ridge import fit_ridge
 from lifelong.streams.named_sets import bundled_digits
 from lifelong.streams.task import Examples
@@ -94,6 +95,19 @@ def test_flips_are_used_only_where_they_keep_the_class(route):
     symmetric, handed = (agent.memory[node] for node in agent.memory.nodes("task"))
     assert symmetric.mirror and not handed.mirror
     assert min(symmetric.validation_score, handed.validation_score) > 0.8
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_two_mirror_classes_among_many_stop_flips(swapped):
+    y = torch.arange(1240) % 60
+    x = y.float()[:, None, None, None].repeat(1, 1, 1, 2)
+    if swapped:
+        x[y == 0, ..., 1], x[y == 1, ..., 1] = 1, 0
+
+    def logits_of(images):
+        return 4.0 * torch.eye(60)[images[:, 0, 0, 0].long()]
+
+    assert mirror_is_harmless(logits_of, task_from(x, y, validation=40), AgentSettings()) != swapped
 
 
 def test_forced_flips_would_ruin_that_task():

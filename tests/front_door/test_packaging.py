@@ -26,7 +26,7 @@ def test_every_public_name_resolves():
     assert all(getattr(lifelong, name).__name__ == name for name in lifelong.__all__)
 
 
-def test_the_wheel_runs_beside_a_users_own_agent_module(tmp_path):
+def test_a_wheel_built_from_a_git_url_runs_beside_a_users_own_agent_module(tmp_path):
     ignored = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, "source", ignore=ignored)
     pip = [
@@ -39,7 +39,11 @@ def test_the_wheel_runs_beside_a_users_own_agent_module(tmp_path):
         "--no-build-isolation",
         "--no-index",
     ]
-    subprocess.run([*pip, "--target", "site", "./source"], check=True)
+    git = ["git", "-C", "source", "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    shutil.copy(ROOT / ".gitignore", "source")
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "source"]):
+        subprocess.run([*git, *arguments], check=True)
+    subprocess.run([*pip, "--target", "site", f"git+{(tmp_path / 'source').as_uri()}"], check=True)
     for name in (*LAYERS, "scenarios"):
         Path(f"{name}.py").write_text("raise SystemExit('shadowed')")
     script = "import lifelong.cli, lifelong.agent as a, sys; assert 'site' in a.__file__; lifelong.cli.main()"

@@ -82,6 +82,7 @@ def from_text(text):
     "text",
     [
         "0.9,0.1,0.2\n0.95,0.8,0.3\n0.6,0.7,0.85",
+        ",B,A,C\nA,,0.9,\nB,0.8,0.95,\nlater\nC,0.7,0.6,0.85\n",
         "0.9\n0.95,0.8\n0.6,0.7,0.85\n",
         "0.9,0,0\n0.95,0.8,0\n0.6,0.7,0.85\n",
         "\ufeffResults, seed 1\n\nafter;A;B;C\r\nA;0,9;;\r\n\r\nB;0,95;0,8;\r\nC;0,6;0,7;0,85\r\n;;;\r\n",
@@ -102,10 +103,21 @@ def test_two_columns_of_whole_numbers_are_not_decimal_commas():
     assert from_text("90,0\n70,80\n")["average_accuracy"] == pytest.approx(0.75)
 
 
+def test_perfect_scores_are_not_a_header_and_rows_may_be_ragged():
+    assert from_text("1,\n1,1\n") == lifelong.metrics([[1], [1, 1]])
+
+
+def test_a_baseline_in_percent_is_refused():
+    with pytest.raises(lifelong.InputError, match="fractions"):
+        lifelong.metrics(MATRIX, alone=[90, 80, 70])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "no scores"),
+        (",A,avg\nA,0.9,0.9\navg,0.9,0.9\n", "'avg' is not a task"),
+        (",A,B\nA,#ERR,\nB,0.8,0.7\n", "line 2: '#ERR'"),
         ("0.9,0.1\n0.8,0.7\n0.5,0.5\n", "square"),
         ("0.9,0.8\n,0.7\n", "line 2.*transposed"),
         ("0.9,0.8\n0,0.7\n", "transposed"),

@@ -16,7 +16,7 @@ def test_a_reopened_run_is_the_run():
     assert again.summary() == result.summary() == json.loads(Path(result.run, "summary.json").read_text())
     assert np.array_equal(again.scores, result.scores, equal_nan=True)
     from_csv, from_run = lifelong.metrics(Path(result.run, "scores.csv")), lifelong.metrics(result.run)
-    assert from_csv | {"setting": "task"} == from_run
+    assert from_csv == from_run
     assert from_run["forgetting"] == result.forgetting > 0
     assert again.manifest.data_sets["digits"]["train_rows"] == 1347
 

@@ -97,3 +97,15 @@ def test_layouts_and_types_load_alike(saved):
 def test_a_bad_file_is_named_with_its_fault(changes, message):
     with pytest.raises(InputError, match=f"d.npz: .*{message}"):
         load_data_set(save_digits("d.npz", **changes))
+
+
+def test_text_labels_are_their_own_names():
+    data = load_data_set(
+        save_digits("d.npz", class_names=WORDS, **{key: WORDS[DIGITS[key]] for key in ("y_train", "y_test")})
+    )
+    assert [data.class_names[label] for label in data.train.y] == WORDS[DIGITS["y_train"]].tolist()
+
+
+def test_fractional_pixels_up_to_255_come_out_between_0_and_1():
+    data = load_data_set(save_digits("d.npz", x_train=DIGITS["x_train"] * 0.99))
+    assert torch.allclose(data.test.x, load_data_set("digits").test.x / 255)

@@ -53,3 +53,13 @@ def test_renaming_labels_changes_no_row(sizes, balanced):
 def test_a_tenth_validates_by_default_and_nothing_in_a_tiny_task():
     assert [len(rows) for rows in RowPool(500, 0).deal(labels_of([250, 250]))] == [450, 50]
     assert [len(rows) for rows in RowPool(20, 0).deal(labels_of([10, 10]))] == [20, 0]
+
+
+def test_short_rows_are_shared_in_proportion():
+    assert [len(rows) for rows in RowPool(300, 0).deal(labels_of([150, 150]), 200, 400)] == [100, 200]
+
+
+def test_validation_stays_stratified_after_an_overlapping_task():
+    labels, pool = labels_of([500, 500]), RowPool(1000, 0)
+    pool.deal(np.where(labels == 0, 0, -1))
+    assert np.bincount(labels[pool.deal(labels)[1]]).tolist() == [50, 50]

@@ -63,9 +63,10 @@ def benchmark_of(samples):
     return benchmark_from_datasets(train=[dataset], test=[dataset])
 
 
-def test_pil_images_are_read_channels_first():
+@pytest.mark.parametrize("image", [Image.fromarray, torch.tensor, lambda x: x.astype(float)])
+def test_images_are_read_channels_first(image):
     pixels = np.random.default_rng(0).integers(256, size=(6, 9, 3), dtype=np.uint8)
-    (trial,) = trials(benchmark_of([(Image.fromarray(pixels), label) for label in (4, 8)]))
+    (trial,) = trials(benchmark_of([(image(pixels), label) for label in (4, 8)]))
     assert np.array_equal(trial.test.x[0].permute(1, 2, 0), pixels)
 
 
@@ -73,6 +74,7 @@ def test_pil_images_are_read_channels_first():
     ("samples", "message"),
     [
         ([(torch.zeros(1, 8, 8), 0), (torch.zeros(1, 9, 9), 1)], "resize"),
+        ([(torch.zeros(3), 1)], "one class"),
         ([(torch.zeros(3), 0.5)], "whole numbers"),
         ([(torch.full((3,), torch.nan), 0)], "NaN"),
     ],
