@@ -11,7 +11,7 @@ from lifelong.agent.learners.lesson import Kind, Lesson, Outcome
 from lifelong.agent.memory import Memory, cell_node, task_node
 from lifelong.agent.observation import Candidate, Observation, Spent, TaskInfo
 from lifelong.agent.records import CellRecord, TaskRecord
-from lifelong.agent.routes import Fresh, Regularize, Route
+from lifelong.agent.routes import Regularize, Route, Search
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.shortlist import shortlist, summarise
@@ -19,6 +19,7 @@ from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.task import Task
 
 MOST_PROTECTED_TASKS = 20
+CLOSEST_EXPERTS = 2
 OWN_PHASES = ("affinity", "search", "training")
 
 
@@ -84,7 +85,7 @@ class Agent:
         task, source = encounter.task, getattr(route, "expert", None)
         source_task = encounter.gauge.nearest_task(source) if source else None
         with self.runtime.meter.phase("training"):
-            lesson = self._lesson(task, route, source)
+            lesson = self._lesson(encounter, route, source)
             with owned_randomness(lesson.seed):
                 outcome = kind_of(task.kind).learn(lesson, self.runtime)
         expert = self._remember(encounter, route, source, outcome)
@@ -92,7 +93,8 @@ class Agent:
         changed = [record.name for record in self.memory.tasks_of(expert)] if outcome.expert else [task.name]
         return Learned(expert, source_task, tuple(changed))
 
-    def _lesson(self, task: Task, route: Route, source: str | None) -> Lesson:
+    def _lesson(self, encounter: Encounter, route: Route, source: str | None) -> Lesson:
+        task, cell = encounter.task, getattr(route, "cell", None)
         old_tasks = self.memory.tasks_of(route.expert) if isinstance(route, Regularize) else []
         return Lesson(
             task=task,
@@ -100,8 +102,17 @@ class Agent:
             settings=self.settings,
             seed=derive_seed(self.seed, task.train.digest()),
             expert=self.memory[source] if source else None,
-            cell=self.memory[route.cell].cell if isinstance(route, Fresh) and route.cell else None,
+            cell=self.memory[cell].cell if cell else None,
+            closest_cells=self._closest_cells(encounter.observation) if isinstance(route, Search) else (),
             old_tasks=tuple(old_tasks[-MOST_PROTECTED_TASKS:]),
+        )
+
+    def _closest_cells(self, seen: Observation) -> tuple[str, ...]:
+        candidates = [candidate for candidate in seen.candidates if candidate.cell]
+        if len({candidate.cell for candidate in candidates}) > 1:
+            candidates.sort(key=lambda candidate: candidate.distance_by(self.settings.search.measure))
+        return tuple(
+            dict.fromkeys(self.memory[one.expert].architecture.cell for one in candidates[:CLOSEST_EXPERTS])
         )
 
     def _remember(self, encounter: Encounter, route: Route, source: str | None, outcome: Outcome) -> str:
@@ -127,6 +138,7 @@ class Agent:
             train_size=len(task.train),
             mirror=outcome.mirror,
             validation_score=outcome.validation_score,
+            search=outcome.search,
             parameters=sum(t.numel() for name, t in outcome.tensors.items() if name.startswith("head/")),
             tensors=outcome.tensors | {"summary": encounter.summary},
         )

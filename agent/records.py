@@ -1,6 +1,6 @@
 """What the memory graph's nodes hold. Each record is immutable: plain facts, and named tensors."""
 
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field
@@ -74,6 +74,7 @@ class TaskRecord(Record):
     train_size: int
     mirror: bool
     validation_score: float | None
+    search: dict[str, Any] | None = None
 
     @property
     def head(self) -> Head:

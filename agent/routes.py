@@ -19,7 +19,8 @@ class Route:
 
     def brief(self) -> str:
         named = self.choice[1]
-        return f"{type(self).__name__}({'' if named is None else repr(named)})"
+        argument = "" if named is None else f"cell={named!r}" if hasattr(self, "cell") else repr(named)
+        return f"{type(self).__name__}({argument})"
 
 
 @dataclass(frozen=True)
@@ -52,4 +53,13 @@ class Fresh(Route):
     """Train new weights, on a cell from memory or on the default one."""
 
     name: ClassVar[str] = "fresh"
+    cell: str | None = None
+
+
+@dataclass(frozen=True)
+class Search(Route):
+    """Look for a new cell by `method`. It must beat `cell`, from memory, or else the default one."""
+
+    name: ClassVar[str] = "search"
+    method: str = "task-aware"
     cell: str | None = None

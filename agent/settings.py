@@ -3,8 +3,9 @@
 import math
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from lifelong.agent.networks.cell import OPERATION_NAMES, Operation
 from lifelong.streams.schema import Count, CountOrZero, Name, Section, Share
 
 
@@ -23,6 +24,17 @@ PRESETS = {
 }
 
 
+class SearchSettings(Section):
+    """`budget` counts ordinary trainings. A price is what the default network's size or FLOPs is worth."""
+
+    budget: PositiveFloat = 1.5
+    nodes: Annotated[int, Field(ge=1, le=4, strict=True)] = 2
+    operations: Annotated[tuple[Operation, ...], Field(min_length=1)] = OPERATION_NAMES
+    parameter_price: NonNegativeFloat = 0.01
+    flop_price: NonNegativeFloat = 0.0
+    measure: Name = "probe"
+
+
 class AgentSettings(Section):
     preset: Literal["fast", "default", "thorough"] = "default"
     model: Name | None = None
@@ -36,6 +48,8 @@ class AgentSettings(Section):
     exemplars: CountOrZero | Literal["all"] = 20
     shortlist: Count = 8
     measures: tuple[Name, ...] = ()
+    extractor: Name | None = None
+    search: SearchSettings = SearchSettings()
     epsilon: Share = 0.5
     approximation_steps: Count = 200
 

@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from lifelong.agent.affinity.measure import Measure, Reading, Subject
     from lifelong.agent.affinity.own_models import task_distance
     from lifelong.agent.fisher.diagonal import diagonal_fisher
+    from lifelong.agent.networks.cell import Cell
     from lifelong.agent.observation import Candidate, Match, Observation
-    from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Transfer
+    from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Search, Transfer
     from lifelong.api import affinity, metrics, run
     from lifelong.simulator.affinity_table import AffinityTable
     from lifelong.simulator.result import Result
@@ -17,8 +18,9 @@ if TYPE_CHECKING:
 
 _NAMES_BY_MODULE = {
     "agent.affinity.measure": ("Measure", "Reading", "Subject"),
+    "agent.networks.cell": ("Cell",),
     "agent.observation": ("Candidate", "Match", "Observation"),
-    "agent.routes": ("Fresh", "Regularize", "Reuse", "Route", "Transfer"),
+    "agent.routes": ("Fresh", "Regularize", "Reuse", "Route", "Search", "Transfer"),
     "agent.affinity.own_models": ("task_distance",),
     "agent.fisher.diagonal": ("diagonal_fisher",),
     "api": ("affinity", "metrics", "run"),
@@ -28,8 +30,8 @@ _NAMES_BY_MODULE = {
     "streams.errors": ("InputError",),
 }
 __all__ = [
-    "AffinityTable", "Candidate", "Fresh", "InputError", "Match", "Measure", "Observation", "Reading",
-    "Regularize", "Result", "Reuse", "Route", "Subject", "Transfer",
+    "AffinityTable", "Candidate", "Cell", "Fresh", "InputError", "Match", "Measure", "Observation", "Reading",
+    "Regularize", "Result", "Reuse", "Route", "Search", "Subject", "Transfer",
     "affinity", "diagonal_fisher", "load", "metrics", "run", "task_distance",
 ]  # fmt: skip
 

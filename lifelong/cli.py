@@ -128,12 +128,14 @@ def list_names(json: JsonOption = False) -> None:
     from lifelong.agent.affinity import MEASURES
     from lifelong.agent.policies import POLICIES
     from lifelong.agent.regularizers import REGULARIZERS
+    from lifelong.agent.search import SEARCHES
     from lifelong.simulator.scenario import built_in_scenarios, load_scenario
 
     sections = {
         "scenarios": {name: load_scenario(name).description for name in built_in_scenarios()},
         "policies": POLICIES.summaries(),
         "measures": MEASURES.summaries(),
+        "searches": SEARCHES.summaries(),
         "regularizers": REGULARIZERS.summaries(),
     }
     if json:

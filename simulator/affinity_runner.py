@@ -1,14 +1,16 @@
 """Measures every pair of a stream's tasks, with an ε-network standing for each."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from lifelong.agent.affinity.approximation import approximation
 from lifelong.agent.affinity.measure import Bench, Measure, Reading, Subject, load_measure
-from lifelong.agent.networks.network import architecture_for
+from lifelong.agent.networks.network import architecture_for, pretrained_network
 from lifelong.agent.runtime import Runtime, make_runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.simulator.affinity_table import AffinityTable, nearest_sources
@@ -25,7 +27,12 @@ MOST_TASKS = 200
 
 
 def subjects_of(tasks: Iterable[Task], settings: AgentSettings, runtime: Runtime, seed: int) -> list[Subject]:
-    bench = Bench(settings, runtime, seed, lambda: subjects[0].solver.network)
+    @cache
+    def extractor() -> nn.Module:
+        name = settings.extractor
+        return pretrained_network(name).to(runtime.device) if name else subjects[0].solver.network
+
+    bench = Bench(settings, runtime, seed, extractor)
 
     def subject(task: Task) -> Subject:
         made: Subject = Subject(task, bench, lambda: approximation(made))

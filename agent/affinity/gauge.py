@@ -7,9 +7,9 @@ from torch import nn
 from lifelong.agent.affinity.approximation import approximation
 from lifelong.agent.affinity.measure import Bench, Measure, Reading, Solver, Subject, load_measure
 from lifelong.agent.memory import Memory, task_node
-from lifelong.agent.networks.network import architecture_for
+from lifelong.agent.networks.network import architecture_for, pretrained_network
 from lifelong.agent.observation import ExpertDistance
-from lifelong.agent.records import Extractor, TaskRecord, stored
+from lifelong.agent.records import Expert, Extractor, TaskRecord, stored
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.classifier import Classifier, new_network
@@ -130,14 +130,13 @@ class Gauge:
         return Solver(network, score, expert.version)
 
     def _extractor(self) -> nn.Module:
-        """A frozen copy of the first expert that takes these inputs."""
-        memory, shape = self._memory, self._task.shape
-        usable = (
-            n
-            for n in memory.nodes("extractor") + memory.nodes("expert")
-            if memory[n].architecture.accepts(shape)
-        )
-        found = memory[next(usable)]
+        """The pretrained network that the settings name, or a frozen copy of the first suitable expert."""
+        memory, shape, name = self._memory, self._task.shape, self._bench.settings.extractor
+        records = [memory[node] for node in memory.nodes("extractor")]
+        if name and not records:
+            records.append(Expert.of(pretrained_network(name)))
+        records += [memory[node] for node in memory.nodes("expert")]
+        found = next(record for record in records if record.architecture.accepts(shape))
         if not isinstance(found, Extractor):
             self._new_extractors[f"extractor:{memory.counts['extractor'] + 1}"] = Extractor(**dict(found))
         network: nn.Module = found.network(self._runtime.device)

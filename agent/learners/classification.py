@@ -7,8 +7,9 @@ from lifelong.agent.networks.network import architecture_for
 from lifelong.agent.observation import Candidate
 from lifelong.agent.records import Expert, TaskRecord, stored
 from lifelong.agent.regularizers import NEED_EXEMPLARS, REGULARIZERS
-from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Transfer
+from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Search, Transfer
 from lifelong.agent.runtime import Runtime
+from lifelong.agent.search.route import search
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.batch_norm import adopt_statistics
 from lifelong.agent.training.classifier import Classifier, new_network, train_classifier
@@ -31,6 +32,7 @@ class Classification:
         routes: list[Route] = [Fresh()]
         if architecture_for(task.shape, settings).cell:
             routes += [Fresh(cell) for cell in cells]
+            routes += [Search(cell=cell) for cell in (None, *cells) if len(task.validation) > 1]
         methods = [
             method for method in REGULARIZERS.built_in if settings.exemplars or method not in NEED_EXEMPLARS
         ]
@@ -41,7 +43,11 @@ class Classification:
 
     def learn(self, lesson: Lesson, runtime: Runtime) -> Outcome:
         teach = {"fresh": _fresh, "reuse": _reuse, "transfer": _transfer, "regularize": _regularize}
-        classifier, expert = teach[lesson.route.name](lesson, runtime)
+        expert: Expert | None
+        if isinstance(lesson.route, Search):
+            (classifier, expert), account = search(lesson, runtime, _fresh)
+        else:
+            (classifier, expert), account = teach[lesson.route.name](lesson, runtime), None
         task, count = lesson.task, lesson.settings.exemplars
         exemplars = task.train if count == "all" else task.train.per_class(count)
         tensors = {
@@ -51,7 +57,9 @@ class Classification:
             "exemplars/y": exemplars.y,
         }
         score = balanced_accuracy(classifier, task.validation, runtime)
-        return Outcome(expert, {name: stored(t) for name, t in tensors.items()}, classifier.mirror, score)
+        return Outcome(
+            expert, {name: stored(t) for name, t in tensors.items()}, classifier.mirror, score, account
+        )
 
     def scores(
         self, expert: Expert, tests: Sequence[tuple[TaskRecord, Examples]], runtime: Runtime

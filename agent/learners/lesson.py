@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from torch import Tensor
 
@@ -17,7 +17,10 @@ from lifelong.streams.task import Examples, Task
 
 @dataclass(frozen=True)
 class Lesson:
-    """`expert` and `cell` are what the route names; `old_tasks` are those of a shared expert to protect."""
+    """`expert` and `cell` are what the route names.
+
+    `closest_cells` guide a search. `old_tasks` are those of a shared expert, to protect.
+    """
 
     task: Task
     route: Route
@@ -25,6 +28,7 @@ class Lesson:
     seed: int
     expert: Expert | None = None
     cell: str | None = None
+    closest_cells: tuple[str, ...] = ()
     old_tasks: tuple[TaskRecord, ...] = ()
 
     @property
@@ -41,6 +45,7 @@ class Outcome:
     tensors: dict[str, Tensor]
     mirror: bool
     validation_score: float | None
+    search: dict[str, Any] | None = None
 
 
 class Kind(Protocol):

@@ -1,7 +1,13 @@
 """A cell as a small value: which operation joins which nodes."""
 
+import re
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self, get_args
+
+from lifelong.streams.errors import InputError
+
+Operation = Literal["zero", "skip", "max3", "avg3", "sep3", "dil3", "conv7", "dense3"]
+OPERATION_NAMES: tuple[Operation, ...] = get_args(Operation)
 
 
 class Edge(NamedTuple):
@@ -21,11 +27,16 @@ class Cell:
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read the form that `str` writes, such as `dense3(0) | sep3(1) + skip(0)`."""
-        nodes = [
-            [term.strip().removesuffix(")").split("(") for term in node.split("+")]
-            for node in text.split("|")
-        ]
-        return cls(tuple(tuple(Edge(int(source), operation) for operation, source in node) for node in nodes))
+        nodes = []
+        for node, terms in enumerate(text.split("|"), start=1):
+            edges = [re.fullmatch(r"\s*(\w+)\((\d+)\)\s*", term) for term in terms.split("+")]
+            if not all(edge and edge[1] in OPERATION_NAMES and int(edge[2]) < node for edge in edges):
+                raise InputError(
+                    f"cell {text!r}: node {node} must sum terms like sep3(0), each with an earlier node "
+                    f"and one of {', '.join(OPERATION_NAMES)}"
+                )
+            nodes.append(tuple(Edge(int(edge[2]), edge[1]) for edge in edges if edge))
+        return cls(tuple(nodes))
 
     def __str__(self) -> str:
         return " | ".join(
@@ -46,6 +57,24 @@ class Cell:
         alive = self.live()
         consumed = {edge.source for edges in alive.values() for edge in edges}
         return [node for node in alive if node not in consumed] or [0]
+
+    def operations(self) -> list[str]:
+        """The operation of each live edge."""
+        return [edge.operation for edges in self.live().values() for edge in edges]
+
+    def simplified(self) -> Self:
+        """The same function, written without dead nodes, absent edges or nodes that only pass a value on."""
+        alive, outputs = self.live(), self.outputs()
+        number, nodes = {0: 0}, list[tuple[Edge, ...]]()
+        for node, edges in alive.items():
+            renumbered = tuple(sorted(Edge(number[source], operation) for source, operation in edges))
+            is_last = node == max(alive) and len(outputs) == 1 and nodes
+            if [edge.operation for edge in edges] == ["skip"] and (node not in outputs or is_last):
+                number[node] = renumbered[0].source
+            else:
+                nodes.append(renumbered)
+                number[node] = len(nodes)
+        return type(self)(tuple(nodes) or ((Edge(0, "skip"),),))
 
 
 DEFAULT_CELL = Cell.parse("dense3(0)")

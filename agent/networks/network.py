@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lifelong.agent.networks.cell import DEFAULT_CELL, Cell
+from lifelong.agent.networks.pretrained import channel_statistics, timm_model
 from lifelong.agent.networks.skeleton import SMALLEST_SIDE, CellModule, Skeleton, patch_covariance
 from lifelong.agent.plugins import load_object
 from lifelong.agent.runtime import Runtime
@@ -23,12 +24,13 @@ PERCEPTRON_WIDTH = 256
 
 
 class Architecture(BaseModel, frozen=True):
-    """The skeleton around `cell`, a user's `model`, or with neither a perceptron for vectors."""
+    """The skeleton around `cell`, a user's `model`, a `timm` model, or else a perceptron."""
 
     shape: tuple[int, ...]
     cell: str | None = None
     widths: tuple[int, ...] = ()
     model: str | None = None
+    timm: str | None = None
 
     def accepts(self, shape: Sequence[int]) -> bool:
         """Whether `conform` can bring inputs of this shape to the architecture's own."""
@@ -108,9 +110,22 @@ class Network(nn.Module):
                 self.body.whiten(patch_covariance(self.standardise(sample)))
 
 
+def pretrained_network(name: str) -> Network:
+    """A timm model with its published weights and normalisation, for pixels between 0 and 1."""
+    body = timm_model(name, pretrained=True)
+    size = body.pretrained_cfg["input_size"]
+    shape = size if body.pretrained_cfg.get("fixed_input_size") else (size[0], size[1] // 2, size[2] // 2)
+    network = Network(Architecture(shape=shape, timm=name), body)
+    network.mean[:], network.deviation[:] = channel_statistics(body)
+    return network.eval()
+
+
 def _body(architecture: Architecture) -> nn.Module:
     if architecture.model:
         return _users_body(architecture.model, architecture.shape)
+    if architecture.timm:
+        body: nn.Module = timm_model(architecture.timm, pretrained=False)
+        return body
     if architecture.cell:
         return Skeleton(
             architecture.shape[0], architecture.widths, partial(CellModule, Cell.parse(architecture.cell))

@@ -7,7 +7,7 @@ POLICIES = Registry(
     "lifelong.policies",
     {
         "adaptive": (".policies.adaptive:Adaptive", "reuse, transfer or start afresh, by closed-form probes"),
-        "par": (".policies.par:Par", "share an expert or allocate one, by prototype distance (Wang et al.)"),
+        "par": (".policies.par:Par", "share, reuse a cell or search, by prototype distance (Wang et al.)"),
         "nearest": (".policies.nearest:nearest", "transfer from the closest task by Fisher affinity"),
         "independent": (".policies.baselines:independent", "a fresh expert for every task"),
         "finetune": (".policies.baselines:finetune", "one shared expert, with no protection"),

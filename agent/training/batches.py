@@ -26,7 +26,7 @@ class Batches(Iterator[Examples]):
     ) -> None:
         self._examples = Examples(examples.x.to(device), examples.y.to(device))
         self._shape, self._device = shape, device
-        self._size = min(size or settings.batch_size, len(examples))
+        self.size = min(size or settings.batch_size, len(examples))
         self._shift = settings.shift and len(shape) == 3
         self._generator = torch.Generator().manual_seed(int(torch.randint(2**62, ())))
         self._mirrored = torch.rand(len(examples), generator=self._generator) < 0.5
@@ -34,9 +34,9 @@ class Batches(Iterator[Examples]):
         self.flip = False
 
     def __next__(self) -> Examples:
-        if len(self._queue) < self._size:
+        if len(self._queue) < self.size:
             self._refill()
-        rows, self._queue = self._queue[: self._size], self._queue[self._size :]
+        rows, self._queue = self._queue[: self.size], self._queue[self.size :]
         batch = self._examples[rows.to(self._device)]
         x = conform(batch.x, self._shape)
         if self.flip:

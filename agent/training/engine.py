@@ -23,7 +23,7 @@ def train(
     label: str = "training",
     cost_key: Callable[[], Hashable] = lambda: None,
 ) -> None:
-    """Take `steps` steps, with rates that fall linearly to zero.
+    """Take `steps` steps, or as many as there are batches, with rates that fall linearly to zero.
 
     FLOPs are counted once for each value of `cost_key`, so it must change whenever a step's shapes do.
     """
@@ -31,8 +31,7 @@ def train(
     known: dict[Hashable, int] = {}
     ceiling = None
     with torch.enable_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
-        for step in range(steps):
-            batch = next(batches)
+        for step, batch in zip(range(steps), batches, strict=False):
             for group, rate in groups:
                 group["lr"] = rate * (1 - step / steps)
             with runtime.meter.count(known, cost_key()):

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import Any
 
 import matplotlib
@@ -21,6 +22,7 @@ ROUTE_COLOURS = {"fresh": BLUE, "transfer": GREEN, "reuse": ORANGE, "regularize"
 MOST_NAMED_TASKS = 20
 MOST_ANNOTATED_TASKS = 12
 LONGEST_LABEL = 22
+_FIGURE_NUMBERS = count()  # Inline figures share one page, so their element ids must differ.
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -35,7 +37,10 @@ STYLE: dict[Any, Any] = {
 def svg(draw: Callable[..., Figure], *arguments: Any) -> Markup:
     """Draw a figure in the report's style, as SVG to put inline."""
     text = io.StringIO()
-    with matplotlib.rc_context({**STYLE, "svg.hashsalt": draw.__name__}), warnings.catch_warnings():
+    with (
+        matplotlib.rc_context({**STYLE, "svg.hashsalt": f"{draw.__name__}{next(_FIGURE_NUMBERS)}"}),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph")  # The browser draws the text, with its own fonts.
         draw(*arguments).savefig(
             text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
