@@ -72,7 +72,7 @@ def _device(name: str) -> torch.device:
 def _has_native_bf16(device: torch.device) -> bool:
     """Emulated bf16 is slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 

@@ -83,17 +83,7 @@ def time_to_accuracy(trial: Trial, loader: tuple[int, int], seeds: int) -> float
 def command_line(scenario: str, seed: int) -> dict[str, Any]:
     """A run's summary, with the process's wall time and peak memory."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            sys.executable,
-            "-m",
-            "lifelong",
-            "run",
-            scenario,
-            "--seed",
-            str(seed),
-            "--no-cache",
-            "--json",
-        ]
+        command = [sys.executable, *f"-m lifelong run {scenario} --seed {seed} --no-cache --json".split()]
         started = time.perf_counter()
         with subprocess.Popen([*command, "--device", "cpu"], cwd=folder, stdout=subprocess.PIPE) as process:
             summary = json.load(process.stdout)

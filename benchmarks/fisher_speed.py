@@ -45,7 +45,7 @@ def main() -> None:
     )
     cases = [
         ("default", nn.Sequential(approximation(subject).network, nn.Linear(128, 10)), 512, 2),
-        ("fully connected", dense, 2048, 20),
+        ("fully connected", dense, len(rows), 20),
     ]
     print_header("Network", "Loop, samples a second", "Ours", "Ratio", "Relative difference")
     ratios = {}

@@ -93,6 +93,7 @@ def metrics(scores: Any, *, alone: Scores | None = None, untrained: Scores | Non
     `untrained` holds each task's score before any learning, for zero-shot forward transfer.
     """
     source = _opened(scores)
+    setting: str | None
     if isinstance(source, Result):
         setting, matrix = source.setting, source.scores
     elif isinstance(source, Path):

@@ -1,6 +1,6 @@
 """How small a network can turn the source's features into a solution of the target."""
 
-from itertools import repeat
+from itertools import count, repeat
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +16,7 @@ from lifelong.streams.task import Examples
 HIDDEN = 64
 MOST_ROWS = 512
 SUFFICIENT_SKILL = 0.8
-KEPT_EACH_ROUND, ROUNDS = 0.75, 21
+KEPT_EACH_ROUND, MISSES_BEFORE_GIVING_UP = 0.75, 6
 FIRST_STEPS, STEPS_EACH_ROUND = 80, 12
 RATE, SPARSITY = 0.02, 1e-3
 
@@ -38,16 +38,20 @@ def surviving_share(rows: Examples, held_out: Examples, classes: int, goal: floa
         return functional.cross_entropy(logits(inputs), rows.y, balance) + SPARSITY * size
 
     smallest, total = 1.0, sum(weight.numel() for weight in weights)
-    for pruned in range(ROUNDS):
+    misses = 0
+    for pruned in count():
         optimiser = torch.optim.Adam([*first.parameters(), *second.parameters()], RATE, fused=True)
         train(
             loss_of, repeat(x), [optimiser], STEPS_EACH_ROUND if pruned else FIRST_STEPS, runtime, "pruning"
         )
         with torch.no_grad(), runtime.meter.count():
+            misses += 1
             if skill(mean_recall(logits(held_out_x), held_out.y), classes) >= goal:
-                smallest = float(sum(mask.sum() for mask in masks)) / total
+                smallest, misses = float(sum(mask.sum() for mask in masks)) / total, 0
             sizes = [weight.abs() * mask for weight, mask in zip(weights, masks, strict=True)]
-            survivors = max(1, round(total * KEPT_EACH_ROUND ** (pruned + 1)))
+            survivors = round(total * KEPT_EACH_ROUND ** (pruned + 1))
+            if survivors < classes or misses == MISSES_BEFORE_GIVING_UP:
+                break
             threshold = torch.cat([size.flatten() for size in sizes]).topk(survivors).values[-1]
             masks = [(size >= threshold) * mask for size, mask in zip(sizes, masks, strict=True)]
     return smallest

@@ -11,7 +11,8 @@ from lifelong.agent.networks.cell import Cell
 from lifelong.agent.networks.operations import OPERATIONS, convolution, normalised_activation
 
 SMALLEST_SIDE = 16
-WHITENING_FLOOR = 5e-4
+WHITENING_FLOOR, UNSEEN_VARIANCE = 5e-4, 1e-5
+IDENTITY_NOISE = 0.3
 
 
 class CellModule(nn.Module):
@@ -48,6 +49,10 @@ class Skeleton(nn.Module):
                 for before, width in zip((8 * channels, *widths), widths, strict=False)
             )
         )
+        # Grey images leave the stem's colour channels at zero. A pure copy of one would never train,
+        # and batch norm would blow its rounding noise up into most of the network's Fisher.
+        first = self.stages.get_parameter("0.0.weight").data[: 8 * channels]
+        first += torch.randn_like(first) * IDENTITY_NOISE / first[0].numel() ** 0.5
 
     def forward(self, x: Tensor) -> Tensor:
         maps = self.stages(self.stem(x).relu_())
@@ -56,7 +61,9 @@ class Skeleton(nn.Module):
     def whiten(self, covariance: Tensor) -> None:
         """Set the stem to the ± whitening filters for 2×2 patches with this covariance."""
         variances, directions = torch.linalg.eigh(covariance.double().cpu())
-        filters = (directions / (variances.clamp(min=0) + WHITENING_FLOOR).sqrt()).T
+        # A direction that these images lack, such as colour, is not amplified for a later task that has it.
+        variances[variances < UNSEEN_VARIANCE] = 1
+        filters = (directions / (variances + WHITENING_FLOOR).sqrt()).T
         self.stem.weight.copy_(torch.cat([filters, -filters]).reshape(self.stem.weight.shape))
 
 

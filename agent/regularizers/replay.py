@@ -7,7 +7,8 @@ from lifelong.agent.learners.lesson import Lesson, exemplars_of
 from lifelong.agent.networks.network import Network
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.training.batches import Batches
-from lifelong.agent.training.classifier import Forward, classification_loss
+from lifelong.agent.training.classifier import Forward
+from lifelong.agent.training.loss import classification_loss
 
 
 def replay(lesson: Lesson, network: Network, runtime: Runtime) -> Forward:

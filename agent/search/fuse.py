@@ -11,7 +11,7 @@ from lifelong.agent.networks.cell import Cell
 from lifelong.agent.search.problem import Problem
 from lifelong.agent.search.proxy import train_proxies
 from lifelong.agent.training.batches import Batches
-from lifelong.agent.training.classifier import classification_loss
+from lifelong.agent.training.loss import classification_loss
 from lifelong.streams.task import Examples
 
 CANDIDATES_EACH_ROUND = 3

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from lifelong.agent.networks.network import Architecture
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
-from lifelong.agent.training.classifier import TrainableHead, classification_loss, new_network
+from lifelong.agent.training.classifier import TrainableHead, new_network
 from lifelong.agent.training.engine import train
+from lifelong.agent.training.loss import classification_loss
 from lifelong.agent.training.optimiser import optimisers_for
 from lifelong.streams.task import Examples, Task
 

@@ -12,12 +12,12 @@ from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.batches import Batches
 from lifelong.agent.training.engine import train
+from lifelong.agent.training.loss import classification_loss
 from lifelong.agent.training.mirror import mirror_is_harmless
 from lifelong.agent.training.optimiser import optimisers_for
 from lifelong.agent.training.ridge import Head
 from lifelong.streams.task import Examples, Task
 
-LABEL_SMOOTHING = 0.2
 SKELETON_LOGIT_SCALE = 0.25
 UNMIRRORED_SHARE = 0.25
 
@@ -65,10 +65,6 @@ def new_network(architecture: Architecture, task: Task, runtime: Runtime) -> Net
     network = Network(architecture).to(runtime.device)
     network.calibrate(task.train.x, runtime)
     return network
-
-
-def classification_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    return functional.cross_entropy(logits, labels, label_smoothing=LABEL_SMOOTHING)
 
 
 def train_classifier(

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lifelong.agent.meter import Meter
+from lifelong.agent.training.loss import classification_loss
 
 RELATIVE_PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
 TEMPERATURES = tuple(2 ** (half / 2) for half in range(9))
@@ -63,6 +64,7 @@ def fit_ridge(
         weight = (right.T @ ((singular / (spectrum + best * unit))[:, None] * projected)).T
         bias = y_mean - weight @ x_mean
     held_out = y + y_mean - trials[best]
-    scale = min(TEMPERATURES, key=lambda t: float(functional.cross_entropy(held_out * t, labels)))
+    # As confident as a trained head. A sharper one would leave a Fisher to its few misclassified rows.
+    scale = min(TEMPERATURES, key=lambda t: float(classification_loss(held_out * t, labels)))
     error = float((held_out.argmax(1) != labels).double().mean())
     return RidgeFit(Head((weight * scale).float(), (bias * scale).float()), (held_out * scale).float(), error)

@@ -71,7 +71,7 @@ def atlas_positions(values: np.ndarray) -> np.ndarray:
 def atlas(distances: Distances) -> Figure:
     tasks, places = list(distances.tasks), atlas_positions(np.abs(distances.values))
     figure, axes = canvas(5.0, 4.2)
-    axes.scatter(*places.T, color=BLUE, s=36 if len(tasks) <= MOST_LABELLED_TASKS else 10, zorder=3)
+    axes.plot(*places.T, "o", color=BLUE, ms=6 if len(tasks) <= MOST_LABELLED_TASKS else 3, zorder=3)
     axes.set(xticks=[], yticks=[])
     axes.set_aspect("equal", "datalim")
     axes.margins(0.2)
@@ -93,5 +93,6 @@ def atlas(distances: Distances) -> Figure:
         gaps = np.abs(places[:index] - places[index]) / (np.ptp(places) or 1)
         crowd = int(((gaps[:, 0] < 0.25) & (gaps[:, 1] < 0.05)).sum())
         offset = 0, -3 - 10 * crowd if crowd else 7
-        axes.annotate(short(target), places[index], offset, textcoords="offset points", ha="center", size=8)
+        label = axes.annotate(short(target), places[index], offset, textcoords="offset points", ha="center")
+        label.set(size=8, zorder=4, bbox={"color": "white", "alpha": 0.8, "pad": 0.5})
     return figure

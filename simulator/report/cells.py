@@ -28,7 +28,7 @@ def cell_diagram(text: str) -> Figure:
     for node in range(output + 1):
         label = {0: "in", output: "out"}.get(node, str(node))
         box = {"boxstyle": "round,pad=0.4", "facecolor": "#EEF1F5", "edgecolor": GREY}
-        axes.text(node, 0, label, ha="center", va="center", bbox=box, zorder=3)
+        axes.text(node, 0, label, ha="center", va="center", bbox=box, zorder=4)
     edges = [(source, node, operation) for node, live in cell.live().items() for source, operation in live]
     for source, node, operation in [*edges, *((node, output, "") for node in cell.outputs())]:
         # Edges that pass other nodes arch over or under them.

@@ -16,7 +16,9 @@ from lifelong.agent.affinity import MEASURES
 from lifelong.agent.affinity.complexity import surviving_share
 from lifelong.agent.affinity.fisher import hellinger, mean_log_determinant
 from lifelong.agent.affinity.measure import load_measure
+from lifelong.agent.fisher.classification import body_fisher
 from lifelong.agent.runtime import Runtime
+from lifelong.agent.training.probe import probe
 from lifelong.simulator.affinity_runner import read_pair, subjects_of
 from lifelong.simulator.report.affinity import atlas_positions
 from lifelong.streams.named_sets import bundled_digits
@@ -69,6 +71,13 @@ def test_the_related_task_is_nearer_and_labels_do_not_matter(name, family):
 @pytest.mark.parametrize("name", ["fisher", "fisher-source", "logdet"])
 def test_a_copy_of_a_task_is_at_distance_zero(name, family):
     assert read_pair(load_measure(name), family[0][1], family[1][1]).distance == pytest.approx(0, abs=1e-6)
+
+
+def test_no_layer_swamps_the_fisher_of_grey_images(family):
+    low = family[0][1]
+    network, runtime = low.solver.network, low.bench.runtime
+    fisher = body_fisher(network, probe(network, low.task, runtime).head, low.task.validation, runtime)
+    assert max(entries.sum() for entries in fisher.values()) < 0.6
 
 
 def test_complexity_grows_with_the_features_that_a_label_needs():
