@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/lifelong run digits
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

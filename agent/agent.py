@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from lifelong.agent.affinity.gauge import Gauge
+from lifelong.agent.affinity.measure import load_measure
 from lifelong.agent.learners import KINDS
 from lifelong.agent.learners.lesson import Kind, Lesson, Outcome
 from lifelong.agent.memory import Memory, cell_node, task_node
@@ -13,6 +14,7 @@ from lifelong.agent.observation import Candidate, Observation, Spent, TaskInfo
 from lifelong.agent.records import CellRecord, TaskRecord
 from lifelong.agent.routes import Regularize, Route, Search
 from lifelong.agent.runtime import Runtime
+from lifelong.agent.search import IGNORE_MEMORY
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.shortlist import shortlist, summarise
 from lifelong.streams.seeds import derive_seed, owned_randomness
@@ -51,6 +53,7 @@ class Agent:
     def __init__(self, settings: AgentSettings, runtime: Runtime, seed: int) -> None:
         self.settings, self.runtime, self.seed = settings, runtime, seed
         self.memory = Memory()
+        load_measure(settings.search.measure)  # A misspelt name should not wait for the first search.
 
     def observe(self, task: Task) -> Encounter:
         memory, position = self.memory, self.memory.counts["task"]
@@ -96,6 +99,7 @@ class Agent:
     def _lesson(self, encounter: Encounter, route: Route, source: str | None) -> Lesson:
         task, cell = encounter.task, getattr(route, "cell", None)
         old_tasks = self.memory.tasks_of(route.expert) if isinstance(route, Regularize) else []
+        is_guided = isinstance(route, Search) and route.method not in IGNORE_MEMORY
         return Lesson(
             task=task,
             route=route,
@@ -103,7 +107,7 @@ class Agent:
             seed=derive_seed(self.seed, task.train.digest()),
             expert=self.memory[source] if source else None,
             cell=self.memory[cell].cell if cell else None,
-            closest_cells=self._closest_cells(encounter.observation) if isinstance(route, Search) else (),
+            closest_cells=self._closest_cells(encounter.observation) if is_guided else (),
             old_tasks=tuple(old_tasks[-MOST_PROTECTED_TASKS:]),
         )
 

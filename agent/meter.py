@@ -5,10 +5,20 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
+from torch.utils.module_tracker import ModuleTracker
+
+
+class _NoHooks(ModuleTracker):
+    """Only totals are needed, and torch's hooks for each layer break `autograd.grad` under weight norm."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None: ...
 
 
 class Meter:
@@ -50,7 +60,9 @@ class Meter:
             yield
         else:
             formulas = {torch.ops.aten.convolution_backward: _convolution_backward_flops}
-            with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
+            counter = FlopCounterMode(display=False, custom_mapping=formulas)
+            counter.mod_tracker = _NoHooks()
+            with counter:
                 yield
             known[key] = counter.get_total_flops()
         self.charge(known[key])

@@ -77,9 +77,13 @@ class Observation:
     _distances: Distances = field(repr=False)
     _view: Callable[[], Any] = field(repr=False)
 
+    def prepare(self, measure: str) -> None:
+        """Keep what the measure will need of this task, for when a later one is measured against it."""
+        self._distances.ask(measure)
+
     def closest(self, measure: str) -> Match | None:
         """The nearest candidate with a trusted distance, or None when there is none."""
-        self._distances.ask(measure)
+        self.prepare(measure)
         matches = []
         for candidate in self.candidates:
             found = self._distances.to_expert(candidate.expert, measure)

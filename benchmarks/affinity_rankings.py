@@ -12,10 +12,10 @@ import lifelong
 # For each target, the source that the dissertation finds closest.
 PUBLISHED = {"mnist-family": [1, 0, 3, 2], "cifar10-family": [1, 0, 3, 2], "cifar100-family": [2, 0, 3, 2]}
 ARCHITECTURES = {
-    "default": {},
+    "skeleton": {"agent.preset": "fast"},
     "residual": {
         "agent.model": f"{Path(__file__).parents[1] / 'examples/models.py'}:residual",
-        "agent.approximation_steps": 500,
+        "agent.approximation_steps": 300,
     },
 }
 

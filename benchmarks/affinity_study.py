@@ -49,14 +49,14 @@ def score_after(agent: Agent, trial: Trial, route: Route) -> float:
     return kind_of(record.kind).scores(expert, [(record, trial.test)], agent.runtime)[0]
 
 
-def study(seed: int) -> dict[str, list[float]]:
+def study(seed: int, preset: str) -> dict[str, list[float]]:
     """For each measure: Spearman's ρ, points lost, and its share of the seconds and FLOPs of trying all."""
     tasks = [{"name": name, "train_size": 3000, "val_size": 250, **task} for name, task in SOURCES.items()]
     tasks += [{"name": name, "train_size": 400, "val_size": 200, **task} for name, task in TARGETS.items()]
     for task in tasks:
         task["test_size"] = 2000
     scenario, stream = open_scenario(
-        tasks, seed, **{"agent.measures": ["prototype", "fisher", "fisher-source"]}
+        tasks, seed, **{"agent.preset": preset, "agent.measures": ["prototype", "fisher", "fisher-source"]}
     )
     agent, trials = Agent(scenario.agent, make_runtime("cpu"), seed), list(stream)
     for trial in trials[: len(SOURCES)]:
@@ -87,8 +87,10 @@ def study(seed: int) -> dict[str, list[float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument("--preset", default="default")
+    arguments = parser.parse_args()
     print_machine()
-    studies = [study(seed) for seed in parser.parse_args().seeds]
+    studies = [study(seed, arguments.preset) for seed in arguments.seeds]
     results = {measure: np.array([one[measure] for one in studies]).T for measure in studies[0]}
     print_header(
         "Measure",

@@ -1,18 +1,13 @@
-"""Throughput, time to accuracy and the whole of `cifar100-10`, each beside Avalanche. About 40 minutes."""
+"""Throughput, time to accuracy and the whole of `cifar100-10`, each beside Avalanche. About an hour."""
 
 import argparse
-import json
-import os
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from avalanche_peer import LOADERS, run_avalanche
-from common import open_scenario, print_header, print_machine, print_row, print_target, spread
+from common import command_line, open_scenario, print_header, print_machine, print_row, print_target, spread
 
 from lifelong import Fresh
 from lifelong.agent.agent import Agent, kind_of
@@ -22,6 +17,7 @@ from lifelong.streams.task import Trial
 
 RATES = (0.02, 0.05, 0.1)
 PEER_EPOCHS = 20
+TURNS = 2
 
 
 def learn_alone(trial: Trial, seed: int = 0, **settings: Any) -> tuple[float, float]:
@@ -45,13 +41,17 @@ def throughput(trial: Trial) -> tuple[int, int]:
         peer[batch, workers] = rows / run_avalanche([trial], 1, 0.05, batch, workers).seconds
         print_row("Avalanche", batch, workers, f"{peer[batch, workers]:.0f}")
     best = max(peer, key=peer.__getitem__)
-    ratios = {}
-    for precision in ("bf16", "fp32"):
-        ours = (
-            3 * rows / learn_alone(trial, model=model, epochs=3, batch_size=best[0], precision=precision)[0]
-        )
-        ratios[precision] = ours / peer[best]
-        print_row(f"lifelong, {precision}", best[0], 0, f"{ours:.0f} ({ratios[precision]:.2f}×)")
+    # Taking turns keeps a drifting machine from favouring either side. Both mirror images throughout.
+    ours = {"model": model, "epochs": 2, "batch_size": best[0], "flip": "always"}
+    speeds: dict[str, list[float]] = {"Avalanche": [], "bf16": [], "fp32": []}
+    for _ in range(TURNS):
+        speeds["Avalanche"].append(2 * rows / run_avalanche([trial], 2, 0.05, *best).seconds)
+        for precision in ("bf16", "fp32"):
+            speeds[precision].append(2 * rows / learn_alone(trial, precision=precision, **ours)[0])
+    ratios = {name: fmean(values) / fmean(speeds["Avalanche"]) for name, values in speeds.items()}
+    print_header("In turns", "Images a second", "Ratio")
+    for name, values in speeds.items():
+        print_row(name, spread(values, digits=0), f"{ratios[name]:.2f}")
     print_target("throughput over Avalanche's, bf16", ratios["bf16"], at_least=2)
     return best
 
@@ -80,21 +80,7 @@ def time_to_accuracy(trial: Trial, loader: tuple[int, int], seeds: int) -> float
     return best
 
 
-def command_line(scenario: str, seed: int) -> dict[str, Any]:
-    """A run's summary, with the process's wall time and peak memory."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, *f"-m lifelong run {scenario} --seed {seed} --no-cache --json".split()]
-        started = time.perf_counter()
-        with subprocess.Popen([*command, "--device", "cpu"], cwd=folder, stdout=subprocess.PIPE) as process:
-            summary = json.load(process.stdout)
-            usage = os.wait4(process.pid, 0)[2]
-        return summary | {"process": time.perf_counter() - started, "peak": usage.ru_maxrss * 1024}
-
-
 def whole_stream(seeds: int) -> None:
-    digits = [command_line("digits", seed)["process"] for seed in range(seeds)]
-    print(f"\ndigits: {spread(digits)} s")
-    print_target("seconds for digits", fmean(digits), at_most=30)
     runs = [command_line("cifar100-10", seed) for seed in range(seeds)]
     print_header("cifar100-10", "Average accuracy (%)", "Forgetting (points)", "Seconds")
     accuracy, forgetting, seconds = (
@@ -111,8 +97,13 @@ def whole_stream(seeds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    seeds = parser.parse_args().seeds
+    parser.add_argument("--throughput", action="store_true", help="measure only this")
+    arguments = parser.parse_args()
+    seeds = arguments.seeds
     print_machine()
+    if arguments.throughput:
+        throughput(next(iter(open_scenario("cifar100-10", 0)[1])))
+        return
     whole_stream(seeds)  # First, while this process is small: a child's peak memory starts from its parent's.
     trials = list(open_scenario("cifar100-10", 0)[1])
     loader = throughput(trials[0])

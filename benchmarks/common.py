@@ -1,6 +1,12 @@
 """What the benchmarks share: streams, tables, and targets that are met or missed in plain sight."""
 
+import json
+import os
 import platform
+import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 from typing import Any
@@ -20,6 +26,18 @@ def open_scenario(
     else:
         resolved = build_scenario({"name": "benchmark", "tasks": scenario}, overrides, "benchmark")
     return resolved, Stream.from_spec(resolved, seed)
+
+
+def command_line(scenario: str, seed: int, policy: str = "adaptive") -> dict[str, Any]:
+    """A run's summary, with the process's wall time and peak memory."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = f"--seed {seed} --policy {policy} --device cpu --no-cache --json".split()
+        command = [sys.executable, "-m", "lifelong", "run", scenario, *options]
+        started = time.perf_counter()
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as process:
+            summary = json.load(process.stdout)
+            usage = os.wait4(process.pid, 0)[2]
+        return summary | {"process": time.perf_counter() - started, "peak": usage.ru_maxrss * 1024}
 
 
 def print_machine() -> None:

@@ -1,10 +1,12 @@
 """The search methods at equal budgets, on task 2 of the dissertation's three families."""
 
 import argparse
+import sys
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 from statistics import fmean
+from typing import NamedTuple
 
 from common import open_scenario, print_header, print_machine, print_row, print_target, spread
 
@@ -12,22 +14,34 @@ from lifelong import Search
 from lifelong.agent.learners.classification import Classification
 from lifelong.agent.learners.lesson import Lesson
 from lifelong.agent.networks.cell import DEFAULT_CELL, Cell
+from lifelong.agent.networks.skeleton import CellModule
 from lifelong.agent.routes import Fresh
 from lifelong.agent.runtime import make_runtime
 from lifelong.agent.search.route import propose
+from lifelong.agent.settings import PRESETS
 from lifelong.agent.training.classifier import Classifier
 from lifelong.agent.training.ridge import Head
 from lifelong.streams.seeds import owned_randomness
 
 FAMILIES = ("cifar10-family", "cifar100-family", "mnist-family")
 METHODS = [("mdl", 1), ("fuse", 1), ("task-aware", 1), ("task-aware", 0.5), ("random", 1)]
+COLUMNS = ("Cell found (%)", "Its size", "Network's size", "Cell kept (%)", "FLOPs", "Seconds")
+SCALES, DIGITS = (100, 1, 1, 100, 1, 1), (1, 2, 2, 1, 1, 1)
 
 
-def compare(family: str, seed: int, preset: str) -> dict[str, tuple[float, float, float, float]]:
-    """For each method: the winner's test accuracy and size, and the route's FLOPs and seconds in trainings.
+class Row(NamedTuple):
+    """Of the cell found, beside the default one. The route keeps one of the two; its cost is in trainings."""
 
-    It follows the search route step by step, but trains a cell that several methods propose only once.
-    """
+    accuracy: float
+    cell_size: float
+    network_size: float
+    kept_accuracy: float
+    flops: float
+    seconds: float
+
+
+def compare(family: str, seed: int, preset: str) -> dict[str, Row]:
+    """Follows the search route step by step, but trains a cell that several methods propose only once."""
     scenario, stream = open_scenario(family, seed, **{"agent.preset": preset})
     *_, target, neighbour = stream
     runtime, settings = make_runtime("cpu"), scenario.agent
@@ -35,6 +49,10 @@ def compare(family: str, seed: int, preset: str) -> dict[str, tuple[float, float
 
     def spent() -> tuple[int, float]:
         return meter.flops.total(), sum(meter.seconds.values())
+
+    def cell_parameters(cell: Cell) -> int:
+        modules = [CellModule(cell, width) for width in PRESETS[preset].widths]
+        return sum(weight.numel() for module in modules for weight in module.parameters())
 
     @cache
     def trained(cell: Cell) -> dict[str, float]:
@@ -57,19 +75,23 @@ def compare(family: str, seed: int, preset: str) -> dict[str, tuple[float, float
     remembered, _ = propose(
         replace(lesson, task=neighbour.task, route=Search("fuse")), runtime, default["flops"]
     )
-    rows = {"default cell": (default["test"], 1.0, 1.0, 1.0)}
+    rows = {"default cell": Row(default["test"], 1, 1, default["test"], 1, 1)}
     for method, share in METHODS:
         flops, seconds = spent()
         searching = replace(lesson, route=Search(method), closest_cells=(str(remembered),))
         cell, problem = propose(searching, runtime, share * default["flops"])
         flops, seconds = spent()[0] - flops, spent()[1] - seconds
         winner = max((DEFAULT_CELL, cell), key=lambda one: trained(one)["validation"] - problem.price(one))
-        rows[method + ("" if share == 1 else ", half the budget")] = (
-            trained(winner)["test"],
-            trained(winner)["size"] / default["size"],
-            1 + (flops + trained(cell)["flops"]) / default["flops"],
-            1 + (seconds + trained(cell)["seconds"]) / default["seconds"],
+        found = trained(cell)
+        rows[method + ("" if share == 1 else ", half the budget")] = Row(
+            accuracy=found["test"],
+            cell_size=cell_parameters(cell) / cell_parameters(DEFAULT_CELL),
+            network_size=found["size"] / default["size"],
+            kept_accuracy=trained(winner)["test"],
+            flops=1 + (flops + found["flops"]) / default["flops"],
+            seconds=1 + (seconds + found["seconds"]) / default["seconds"],
         )
+        print(f"{family}, seed {seed}, {method} × {share}: {cell}, {found['test']:.1%}", file=sys.stderr)
     return rows
 
 
@@ -86,21 +108,19 @@ def main() -> None:
         for seed in range(arguments.seeds):
             for method, row in compare(family, seed, arguments.preset).items():
                 runs[method].append(row)
-        print_header(
-            family, "Test accuracy (%)", "Size (× default)", "FLOPs (trainings)", "Seconds (trainings)"
-        )
-        points, size = {}, {}
+        print_header(family, *COLUMNS)
+        mean = {method: Row(*map(fmean, zip(*rows, strict=True))) for method, rows in runs.items()}
         for method, rows in runs.items():
-            accuracy, sizes, flops, seconds = zip(*rows, strict=True)
-            points[method], size[method] = 100 * fmean(accuracy), fmean(sizes)
-            costs += flops
-            print_row(method, spread(accuracy, 100), spread(sizes, digits=2), spread(flops), spread(seconds))
-        lead = points["task-aware, half the budget"] - points["random"]
+            print_row(method, *map(spread, zip(*rows, strict=True), SCALES, DIGITS))
+        lead = 100 * (mean["task-aware, half the budget"].accuracy - mean["random"].accuracy)
         print_target("task-aware on half the budget, points over random", lead, at_least=0)
-        gain = points["task-aware"] - points["default cell"]
-        earned += gain >= 1 or (gain >= -0.5 and size["task-aware"] <= 0.5)
+        found = mean["task-aware"]
+        gain = 100 * (found.accuracy - mean["default cell"].accuracy)
+        earned += gain >= 1 or (gain >= -0.5 and found.cell_size <= 0.5)
+        costs.append(found)
     print_target("tasks where the default search earns its place", earned, at_least=2)
-    print_target("the costliest search, in trainings' FLOPs", max(costs), at_most=5)
+    print_target("the default search, in trainings' FLOPs", max(row.flops for row in costs), at_most=5)
+    print_target("the default search, in trainings' seconds", max(row.seconds for row in costs), at_most=5)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,9 @@ def subjects_of(tasks: Iterable[Task], settings: AgentSettings, runtime: Runtime
     @cache
     def extractor() -> nn.Module:
         name = settings.extractor
-        return pretrained_network(name).to(runtime.device) if name else subjects[0].solver.network
+        if name and (network := pretrained_network(name)).architecture.accepts(first.shape):
+            return network.to(runtime.device)
+        return subjects[0].solver.network
 
     bench = Bench(settings, runtime, seed, extractor)
 

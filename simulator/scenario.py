@@ -84,7 +84,14 @@ def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     for section in [table.get("split"), *(tasks if isinstance(tasks, list) else [])]:
         if isinstance(section, dict) and is_path(section.get("data")):
             section["data"] = str((folder / Path(section["data"]).expanduser()).resolve())
-    agent = table.get("agent")
-    if isinstance(agent, dict) and ".py:" in str(agent.get("model")):
-        agent["model"] = str(folder / Path(agent["model"]).expanduser())
-    return table
+    return table | {
+        key: _anchored_plugins(table[key], folder) for key in ("agent", "policies") if key in table
+    }
+
+
+def _anchored_plugins(value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _anchored_plugins(item, folder) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_anchored_plugins(item, folder) for item in value]
+    return str(folder / Path(value).expanduser()) if isinstance(value, str) and ".py:" in value else value

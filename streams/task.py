@@ -21,6 +21,9 @@ class Examples:
     def __getitem__(self, rows: Tensor | slice) -> "Examples":
         return Examples(self.x[rows], self.y[rows])
 
+    def __add__(self, other: "Examples") -> "Examples":
+        return Examples(torch.cat([self.x, other.x]), torch.cat([self.y, other.y]))
+
     def spread(self, most: int) -> "Examples":
         """At most `most` rows, taken from the classes in turn. Label values play no part in the choice."""
         if len(self) <= most:

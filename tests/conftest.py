@@ -1,6 +1,7 @@
 import os
 
-os.environ.setdefault("GOMP_SPINCOUNT", "5000")
+# Test files run side by side, a core each.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest
 from hypothesis import settings

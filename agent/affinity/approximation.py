@@ -11,6 +11,7 @@ from lifelong.agent.networks.skeleton import Skeleton
 from lifelong.agent.records import Expert
 from lifelong.agent.training.classifier import train_classifier
 from lifelong.agent.training.validation import balanced_accuracy
+from lifelong.streams.errors import InputError
 from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.task import Examples, Task
 
@@ -67,6 +68,8 @@ def canonical(task: Task) -> Task:
 
 def _train(subject: Subject) -> dict[str, Tensor]:
     task, settings, runtime = canonical(subject.task), subject.bench.settings, subject.bench.runtime
+    if len(task.shape) not in (1, 3):
+        raise InputError(f"pass target_model, or shape the inputs as N×D or N×C×H×W, not N×{task.shape}")
     with owned_randomness(derive_seed(subject.bench.seed, "approximation")):
         network = Network(architecture_for(task.shape, settings)).to(runtime.device)
         network.calibrate(task.train.x, runtime)

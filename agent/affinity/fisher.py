@@ -22,9 +22,12 @@ def mean_log_determinant(fisher: Tensor) -> float:
 
 
 def _fisher_on(network: nn.Module, subject: Subject) -> Tensor:
-    """The network's Fisher on the subject's validation rows, under a head fitted to its training rows."""
+    """The network's Fisher on the subject's validation rows, under a head fitted to its training rows.
+
+    A subject without validation rows is small, or is only exemplars, so all its rows count.
+    """
     task, runtime = subject.once("canonical", lambda: canonical(subject.task)), subject.bench.runtime
-    rows = task.validation if len(task.validation) else task.train
+    rows = task.validation if len(subject.task.validation) else task.train + task.validation
     fisher = body_fisher(network, probe(network, task, runtime).head, rows, runtime)
     return torch.cat([entries.flatten() for entries in fisher.values()]).cpu()
 
@@ -41,7 +44,7 @@ def _at_home(subject: Subject) -> Tensor:
 
 def _fisher(source: Subject, target: Subject) -> Reading:
     ours, theirs = approximation(source), approximation(target)
-    shapes = [[w.shape for w in solver.network.parameters()] for solver in (ours, theirs)]
+    shapes = [[w.shape for w in one.network.parameters() if w.requires_grad] for one in (ours, theirs)]
     if shapes[0] != shapes[1]:
         pair = f"{source.task.name!r} and {target.task.name!r}"
         return Reading(1.0, f"the networks of {pair} differ in shape; use logdet or fisher-source")

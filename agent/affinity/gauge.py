@@ -52,7 +52,10 @@ class Gauge:
 
     def to_expert(self, expert: str, measure: str) -> ExpertDistance:
         combine = self.ask(measure).combine
-        records = self._shortlisted[expert][: MOST_TASKS_PER_EXPERT if combine else 1]
+        records = self._shortlisted[expert]
+        # Where one task speaks for the expert, it should be one that can show the expert's worth.
+        witness = min(records, key=lambda record: record.validation_score is None)
+        records = records[:MOST_TASKS_PER_EXPERT] if combine else [witness]
         readings = {record.name: self._read(record, measure) for record in records}
         trusted = {name: reading for name, reading in readings.items() if not reading.flag}
         distances = {name: reading.distance for name, reading in (trusted or readings).items()}
@@ -133,8 +136,8 @@ class Gauge:
         """The pretrained network that the settings name, or a frozen copy of the first suitable expert."""
         memory, shape, name = self._memory, self._task.shape, self._bench.settings.extractor
         records = [memory[node] for node in memory.nodes("extractor")]
-        if name and not records:
-            records.append(Expert.of(pretrained_network(name)))
+        if name and len(shape) == 3 and not any(record.architecture.timm for record in records):
+            records.insert(0, Expert.of(pretrained_network(name)))
         records += [memory[node] for node in memory.nodes("expert")]
         found = next(record for record in records if record.architecture.accepts(shape))
         if not isinstance(found, Extractor):

@@ -69,8 +69,8 @@ class Subject:
         if stamp not in self.kept or self.kept[stamp] != version:
             if not len(self.task.train):
                 raise InputError(
-                    f"memory has no exemplars of {self.task.name!r} to measure; raise agent.exemplars, "
-                    "or list the measure in agent.measures so that it is prepared in time"
+                    f"memory has no exemplars of {self.task.name!r} to measure; raise agent.exemplars"
+                    + ("" if stamp in self.kept else ", or list the measure in agent.measures")
                 )
             if self.in_memory and stamp not in self.kept:
                 logging.getLogger("lifelong").warning(
@@ -105,7 +105,8 @@ class Measure:
 
     def read(self, source: Subject, target: Subject) -> Reading:
         value = self.distance(source, target)
-        reading = value if isinstance(value, Reading) else Reading(float(value))
+        distance, flag = (value.distance, value.flag) if isinstance(value, Reading) else (value, None)
+        reading = Reading(float(distance), flag)
         if not math.isfinite(reading.distance):
             raise InputError(
                 f"the distance from {source.task.name!r} to {target.task.name!r} is {reading.distance}"

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
+from torch.nn import functional
 
 from lifelong.agent.affinity.approximation import approximation, canonical
 from lifelong.agent.affinity.measure import Bench, Reading, Solver, Subject, load_measure
 from lifelong.agent.fisher.diagonal import batches_of
-from lifelong.agent.runtime import make_runtime
+from lifelong.agent.runtime import Runtime, make_runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.classifier import Classifier
 from lifelong.agent.training.probe import probe
@@ -51,18 +53,26 @@ def task_distance(
     def subject(name: str, data: Any, model: nn.Module | None) -> Subject:
         made: Subject = Subject(_task(name, data, weight.dtype, seed), bench, lambda: approximation(made))
         if model is not None:
-            task = canonical(made.task)
-            network = _Headless(model, head, task.train.x[:2].to(weight.device))
-            classifier = Classifier(network, probe(network, task, bench.runtime).head)
-            made.once(
-                "approximation",
-                lambda: Solver(network, balanced_accuracy(classifier, task.validation, bench.runtime)),
-            )
+            network = _Headless(model, head, made.task.train.x[:2].to(weight.device))
+            made.once("approximation", lambda: Solver(network, _accuracy(network, made.task, bench.runtime)))
         return made
 
     with owned_randomness(derive_seed(seed)):
         source = subject("source", source_data, source_model)
         return load_measure(measure).read(source, subject("target", target_data, target_model))
+
+
+def _accuracy(network: "_Headless", task: Task, runtime: Runtime) -> float | None:
+    """Of the model's own answers, matched to the labels. A model that gives none gets a ridge head."""
+    task = canonical(task)
+    if not (network.answers and len(task.validation)):
+        classifier = Classifier(network, probe(network, task, runtime).head)
+        return balanced_accuracy(classifier, task.validation, runtime)
+    rows = task.validation
+    outputs = runtime.features(network.model, rows.x)
+    answers = functional.one_hot(outputs.argmax(1), outputs.shape[1]).double()
+    recalls = torch.stack([answers[rows.y == label].mean(0) for label in rows.y.unique()]).numpy()
+    return float(recalls[linear_sum_assignment(recalls, maximize=True)].sum() / len(recalls))
 
 
 def _task(name: str, data: Any, dtype: torch.dtype, seed: int) -> Task:
@@ -79,7 +89,7 @@ def _task(name: str, data: Any, dtype: torch.dtype, seed: int) -> Task:
 
 
 class _Headless(nn.Module):
-    """A copy of a model that gives the input of its head."""
+    """A copy of a model that gives the input of its head. It `answers` if it has an output for each class."""
 
     def __init__(self, model: nn.Module, head: str | None, sample: Tensor) -> None:
         super().__init__()
@@ -92,7 +102,8 @@ class _Headless(nn.Module):
             if name == head or (head == "last" and isinstance(layer, nn.Linear)):
                 layer.register_forward_pre_hook(lambda layer, inputs: self._inputs.append((layer, inputs[0])))
         with torch.no_grad():
-            self.model(sample)
+            output = self.model(sample)
+        self.answers = bool(head) and isinstance(output, Tensor) and output.ndim == 2 and output.shape[1] > 1
         if head and not self._inputs:
             raise InputError("found no head in the model; name its layer with head=, or pass head=None")
         if head:

@@ -40,7 +40,11 @@ def diagonal_fisher(
     parameters = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
     if not parameters:
         raise InputError("the model has no parameter that requires a gradient")
-    device = next(iter(parameters.values())).device
+    like = next(iter(parameters.values()))
+
+    def placed(rows: Tensor) -> Tensor:
+        return rows.to(like.device, like.dtype if rows.is_floating_point() else rows.dtype)
+
     batches = batches_of(data)
     first = next((batch for batch in batches if len(batch[1])), None)
     if first is None:
@@ -53,13 +57,13 @@ def diagonal_fisher(
         trial = torch.arange(TRIAL_ROWS) % len(first[1])
         with counted():
             batched, floats = _try_batching(
-                model, parameters, first[0][trial].to(device), first[1][trial].to(device), loss
+                model, parameters, placed(first[0][trial]), placed(first[1][trial]), loss
             )
         looped = {name: weight for name, weight in parameters.items() if name not in batched}
         chunk = chunk or min(max(CHUNK_FLOATS // floats, 1), MOST_CHUNK_ROWS)
         for inputs, targets in chain([first], batches):
             for start in range(0, len(targets), chunk):
-                x, y = inputs[start : start + chunk].to(device), targets[start : start + chunk].to(device)
+                x, y = placed(inputs[start : start + chunk]), placed(targets[start : start + chunk])
                 with counted(known, x.shape):
                     squares = _in_one_pass(model, batched, x, y, loss)[0] | _one_by_one(
                         model, looped, x, y, loss
@@ -88,17 +92,17 @@ def _try_batching(
     """The parameters for which one batched pass agrees with the plain loop, and a sample's activation count.
 
     Tied weights, layers that mix samples or put them on another axis, and losses that cannot be vectorised
-    all fail this trial, and so take the loop.
+    all fail this trial, and so take the loop. So does a gradient of zero, which shows nothing.
     """
     expected = _one_by_one(model, parameters, x, y, loss)
     try:
         found, floats = _in_one_pass(model, parameters, x, y, loss)
-    except (RuntimeError, ValueError, TypeError):
+    except Exception:  # The loop has just run, so the fault lies in batching.
         return {}, x[0].numel()
     agreed = [
         name
         for name in found
-        if name in expected and (found[name] - expected[name]).norm() <= 1e-3 * expected[name].norm()
+        if name in expected and (found[name] - expected[name]).norm() < 1e-3 * expected[name].norm()
     ]
     return {name: parameters[name] for name in agreed}, max(floats, 1)
 

@@ -1,18 +1,24 @@
 """The default body: a whitening stem, then three stages of convolution, pooling and a cell."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lifelong.agent.networks.cell import Cell
+from lifelong.agent.networks.cell import Cell, Edge
 from lifelong.agent.networks.operations import OPERATIONS, convolution, normalised_activation
 
 SMALLEST_SIDE = 16
 WHITENING_FLOOR, UNSEEN_VARIANCE = 5e-4, 1e-5
 IDENTITY_NOISE = 0.3
+
+
+def _keyed(node: int, edges: Sequence[Edge]) -> Iterator[tuple[str, Edge]]:
+    """Names that do not depend on a node's other edges, so that a supernet holds every cell's weights."""
+    for index, edge in enumerate(edges):
+        yield f"{node}_{edge.source}_{edge.operation}" + "_again" * edges[:index].count(edge), edge
 
 
 class CellModule(nn.Module):
@@ -21,15 +27,13 @@ class CellModule(nn.Module):
         self.cell = cell
         self.edges = nn.ModuleDict()
         for node, edges in cell.live().items():
-            for source, operation in edges:
-                self.edges[f"{node}_{source}_{operation}"] = OPERATIONS[operation](width)
+            for key, edge in _keyed(node, edges):
+                self.edges[key] = OPERATIONS[edge.operation](width)
 
     def forward(self, x: Tensor) -> Tensor:
         values = {0: x}
         for node, edges in self.cell.live().items():
-            terms = (
-                self.edges[f"{node}_{source}_{operation}"](values[source]) for source, operation in edges
-            )
+            terms = (self.edges[key](values[edge.source]) for key, edge in _keyed(node, edges))
             values[node] = reduce(torch.add, terms)
         return reduce(torch.add, (values[node] for node in self.cell.outputs()))
 

@@ -6,6 +6,7 @@ from lifelong.agent.routes import Fresh, Route, Transfer
 
 def nearest(seen: Observation, measure: str = "fisher") -> Route:
     # A target too small to train its own ε-network is where transfer helps most, so it gets a second opinion.
+    seen.prepare("fisher-source")
     for name in dict.fromkeys([measure, "fisher-source"]):
         if closest := seen.closest(name):
             return Transfer(

@@ -15,3 +15,4 @@ SEARCHES = Registry(
         "random": (".search.random:random", "train sampled cells one by one; the control"),
     },
 )
+IGNORE_MEMORY = {"fuse", "mdl", "random"}

@@ -1,6 +1,6 @@
 """FUSE (Le's dissertation, section 3.3): candidates train as one weighted sum, and the heaviest wins."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 
 import torch
@@ -27,12 +27,14 @@ def fuse(problem: Problem, candidates: Iterator[Cell] | None = None) -> Cell:
     rounds = problem.trace["rounds"] = []
     while rivals := list(islice(candidates, CANDIDATES_EACH_ROUND - 1)):
         cells = [winner, *rivals]
-        if not (steps := problem.trial_steps(cells, not rounds, problem.batches.size / MIX_EVERY)):
+        steps = problem.trial_steps(cells, not rounds, problem.batches.size / MIX_EVERY)
+        if steps < MIX_EVERY:
             break
         weights = _mixing_weights(problem, cells, steps, f"search: round {len(rounds) + 1}")
         rounds.append(dict(zip(map(str, cells), weights.tolist(), strict=True)))
         winner = cells[int(weights.argmax())]
-    return winner
+    # With no round, either the budget is too small to learn anything or there was one candidate.
+    return problem.incumbent if rivals and not rounds else winner
 
 
 def _mixing_weights(problem: Problem, cells: Sequence[Cell], steps: int, label: str) -> Tensor:
@@ -44,11 +46,13 @@ def _mixing_weights(problem: Problem, cells: Sequence[Cell], steps: int, label: 
     shape = proxies[0].network.architecture.shape
     held_out = Batches(problem.task.validation, shape, problem.settings, runtime.device, problem.batches.size)
 
+    known: dict[Hashable, int] = {}
+
     def outputs(batch: Examples) -> Tensor:
         return torch.stack([proxy(batch.x) for proxy in proxies], dim=2)
 
     def mix(batch: Examples) -> None:
-        with torch.no_grad(), runtime.meter.count():
+        with torch.no_grad(), runtime.meter.count(known):
             logits = outputs(batch)
         weights = mixing.softmax(0)
         (functional.cross_entropy((logits * weights).sum(2), batch.y) + (weights * prices).sum()).backward()

@@ -71,9 +71,8 @@ def mdl(problem: Problem) -> Cell:
         baseline = None
         for turn in range(rounds):
             choice, cell = draw()
-            if problem.remaining < reserve + round_steps * problem.step_flops(
-                cell
-            ) + rows * problem.row_flops(cell):
+            cost = round_steps * problem.step_flops(cell) + rows * problem.row_flops(cell)
+            if problem.remaining < reserve + cost:
                 return
             activate(cell)
             for _ in range(round_steps):
@@ -88,17 +87,16 @@ def mdl(problem: Problem) -> Cell:
                 probabilities = updated(probabilities, visits, gains / np.maximum(visits, 1))
             baseline = BASELINE_MEMORY * baseline + (1 - BASELINE_MEMORY) * score
 
-    steps, settings = rounds * round_steps, problem.settings
+    def step_cost() -> float:
+        return problem.step_flops(modules[0].cell)
+
+    steps, label, stream = rounds * round_steps, "search: supernet", batches()
     train_proxies(
-        [supernet],
-        supernet.loss,
-        batches(),
-        steps,
-        settings,
-        problem.runtime,
-        "search: supernet",
-        lambda: modules[0].cell,
+        [supernet], supernet.loss, stream, steps, problem.settings, problem.runtime, label, step_cost
     )
+    next(stream, None)  # Scores the last round.
+    if len(advantages) < 2:
+        return problem.incumbent
     problem.trace["probabilities"] = {
         f"{source}→{node}": dict(zip(space.operations, row.tolist(), strict=True))
         for (node, source), row in zip(space.slots, probabilities, strict=True)

@@ -13,12 +13,10 @@ WIRING = ("zero", "skip")
 def task_aware(problem: Problem) -> Cell:
     """The closest tasks' own cells come first, then new ones made of their operations."""
     used = {operation for cell in problem.closest_cells for operation in cell.operations()}
-    if not used - set(WIRING):
-        return fuse(problem)
     space = Space(
         tuple(op for op in problem.space.operations if op in used or op in WIRING), problem.space.nodes
     )
-    if not space.operations:
+    if not set(space.operations) - set(WIRING):
         return fuse(problem)
     problem.trace["operations"] = list(space.operations)
     inherited = [cell for cell in problem.closest_cells if cell != problem.incumbent]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -25,12 +24,11 @@ def mirror_is_harmless(logits_of: Callable[[Tensor], Tensor], task: Task, settin
     wanted = ROWS_PER_CLASS * task.classes
     held_out = task.validation.spread(max(MOST_ROWS, wanted))
     # Two classes among many can swap unseen in a small validation set, so training rows make up the number.
-    extra = task.train.spread(max(0, wanted - len(held_out)))
-    x, y = torch.cat([held_out.x, extra.x]), torch.cat([held_out.y, extra.y])
-    original, mirrored = logits_of(x), logits_of(x.flip(3))
+    rows = held_out + task.train.spread(max(0, wanted - len(held_out)))
+    original, mirrored = logits_of(rows.x), logits_of(rows.x.flip(3))
     count = len(held_out)
     return _costs_nothing(original[:count], mirrored[:count], held_out.y) and not _swaps_two_classes(
-        original, mirrored, y
+        original, mirrored, rows.y
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.sparse.csgraph import shortest_path
+from scipy.sparse.csgraph import csgraph_from_masked, shortest_path
 
 from lifelong.simulator.affinity_table import AffinityTable, nearest_sources
 from lifelong.simulator.report.drawing import BLUE, GREY, MOST_ANNOTATED_TASKS, canvas, heat_map, short
@@ -59,7 +59,7 @@ def distance_map(distances: Distances) -> Figure:
 def atlas_positions(values: np.ndarray) -> np.ndarray:
     """Classical scaling of the distances, averaged over both directions. Paths fill in unmeasured pairs."""
     both = np.ma.masked_invalid([values, values.T]).mean(0)
-    paths = shortest_path(both.filled(0) + 1e-12 * ~np.ma.getmaskarray(both), directed=False)
+    paths = shortest_path(csgraph_from_masked(both), directed=False)
     complete = np.where(np.ma.getmaskarray(both), paths, both.filled(0))
     complete[np.isinf(complete)] = complete[np.isfinite(complete)].max()
     np.fill_diagonal(complete, 0)

@@ -30,9 +30,11 @@ def cell_diagram(text: str) -> Figure:
         box = {"boxstyle": "round,pad=0.4", "facecolor": "#EEF1F5", "edgecolor": GREY}
         axes.text(node, 0, label, ha="center", va="center", bbox=box, zorder=4)
     edges = [(source, node, operation) for node, live in cell.live().items() for source, operation in live]
-    for source, node, operation in [*edges, *((node, output, "") for node in cell.outputs())]:
-        # Edges that pass other nodes arch over or under them.
-        rise = 0.14 * (node - source) * (-1) ** source if node - source > 1 else 0
+    edges += [(node, output, "") for node in cell.outputs()]
+    for index, (source, node, operation) in enumerate(edges):
+        # An edge arches over or under the nodes that it passes, and to the other side of its twin.
+        twins = sum(other[:2] == (source, node) for other in edges[:index])
+        rise = 0.14 * (node - source) * (-1) ** (source + twins) if node - source > 1 or twins else 0
         middle, colour = ((source + node) / 2, rise), BLUE if operation else GREY
         line = {"color": colour, "linewidth": 1.2}
         axes.annotate("", middle, (source, 0), arrowprops={"arrowstyle": "-", "shrinkB": 0, **line})

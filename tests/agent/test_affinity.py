@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn import functional
 
 import lifelong
-from lifelong import Fresh, Regularize
+from lifelong import Fresh, Regularize, Reuse
 from lifelong.agent.affinity import MEASURES
 from lifelong.agent.affinity.complexity import surviving_share
 from lifelong.agent.affinity.fisher import hellinger, mean_log_determinant
@@ -124,6 +124,14 @@ def test_an_expert_that_forgot_its_task_is_no_longer_trusted_for_it():
     assert closest is None or closest.task != "low"
 
 
+def test_a_tiny_task_does_not_cost_its_expert_its_trust():
+    _, low, lower = tasks_of(FAMILY)
+    agent = new_agent()
+    teach(agent, low, Fresh())
+    teach(agent, replace(lower, name="tiny", validation=lower.validation[:0]), Reuse("expert:1"))
+    assert agent.observe(lower).observation.closest("logdet").task == "low"
+
+
 def test_a_kept_fisher_follows_its_experts_version():
     scrambled, low, lower = tasks_of(FAMILY)
     agent = new_agent(measures=["fisher-source"])
@@ -155,12 +163,26 @@ def test_a_users_measure_runs_from_source_to_target(cli):
     assert "did you mean 'fisher'" in cli("affinity", "stream.toml", "--measure", "fischer")[2]
 
 
+def test_a_users_measure_lies_beside_its_scenario_and_may_give_a_tensor():
+    Path("study").mkdir()
+    Path("study/mine.py").write_text(
+        "import lifelong, torch\ndef half(source, target):\n    return lifelong.Reading(torch.tensor(0.5))\n"
+    )
+    scenario = Path(write_scenario("study/stream.toml", FAMILY[:2], epochs=1))
+    scenario.write_text(scenario.read_text() + '[policies.nearest]\nmeasure = "mine.py:half"\n')
+    assert lifelong.run(scenario, "nearest", progress=False).tasks[1].reason.endswith("at 0.500")
+
+
 def test_the_atlas_recovers_a_plane_and_bridges_gaps():
     points = np.random.default_rng(0).normal(size=(6, 2))
     assert np.allclose(pdist(atlas_positions(squareform(pdist(points)))), pdist(points))
     chain = np.full((3, 3), np.nan)
     chain[0, 1], chain[1, 2] = 1, 2
     assert np.allclose(pdist(atlas_positions(chain)), [1, 3, 2])
+    chain[0, 1] = 0
+    chain = np.pad(chain, (0, 1), constant_values=np.nan)
+    chain[2, 3] = 5
+    assert np.allclose(pdist(atlas_positions(chain)), [0, 2, 7, 2, 7, 5], atol=1e-6)
 
 
 def digit_rows(*classes, half=0):
@@ -169,13 +191,13 @@ def digit_rows(*classes, half=0):
     return torch.tensor(arrays["x_train"][rows] / 255).float(), torch.tensor(arrays["y_train"][rows])
 
 
-def trained(data, hidden=24):
+def trained(data, hidden=24, outputs=10, steps=60):
     torch.manual_seed(0)
     model = nn.Sequential(
-        nn.Flatten(), nn.Linear(64, hidden), nn.ReLU(), nn.Linear(hidden, 10), nn.LogSoftmax(1)
+        nn.Flatten(), nn.Linear(64, hidden), nn.ReLU(), nn.Linear(hidden, outputs), nn.LogSoftmax(1)
     )
     optimiser = torch.optim.Adam(model.parameters(), 0.02)
-    for _ in range(60):
+    for _ in range(steps):
         optimiser.zero_grad()
         functional.nll_loss(model(data[0]), data[1]).backward()
         optimiser.step()
@@ -184,11 +206,17 @@ def trained(data, hidden=24):
 
 def test_distances_on_a_users_own_modules_and_data():
     low, again, high = digit_rows(0, 1, 2, 3, 4), digit_rows(0, 1, 2, 3, 4, half=1), digit_rows(5, 6, 7, 8, 9)
-    model = trained(low)
+    model = trained(low, outputs=5)
+    assert "too little" in lifelong.task_distance(trained(low, steps=0), low, high).flag
+    with pytest.raises(lifelong.InputError, match="pass target_model"):
+        lifelong.task_distance(model, low, high, "logdet")
     same, near, far = (lifelong.task_distance(model, low, data) for data in (low, again, high))
     assert same.distance == 0 < near.distance < far.distance and not far.flag
     assert lifelong.task_distance(model, low, (high[0], 20 - high[1])) == far
     wider = trained(high, hidden=40)
     assert 0 < lifelong.task_distance(model, low, high, "logdet", target_model=wider).distance < 5
+    normed = trained(low)
+    nn.utils.parametrizations.weight_norm(normed[1])
+    assert 0 < lifelong.task_distance(normed, low, high).distance < 1
     assert 0 < lifelong.task_distance(model, low, high, "fisher", target_model=trained(high)).distance < 1
     assert "use logdet" in lifelong.task_distance(model, low, high, "fisher", target_model=wider).flag

@@ -139,3 +139,31 @@ def test_no_samples_or_no_parameters_are_explained():
         diagonal_fisher(nn.Linear(2, 2), [])
     with pytest.raises(InputError, match="no parameter"):
         diagonal_fisher(nn.ReLU(), (torch.ones(1, 2), torch.zeros(1)))
+
+
+def test_arrays_and_outputs_in_a_dictionary_equal_the_loop():
+    class Named(nn.Linear):
+        def forward(self, x):
+            return {"logits": super().forward(x)}
+
+    def loss(outputs, y):
+        return functional.cross_entropy(outputs["logits"], y)
+
+    torch.manual_seed(0)
+    model, x, y = Named(4, 3), torch.randn(6, 4), torch.arange(6) % 3
+    found = diagonal_fisher(model, (x.double().numpy(), y.numpy()), loss)
+    assert_same(found, naive(model, x, y, loss), 1e-5)
+
+
+def test_a_layer_used_twice_is_exact_when_the_first_rows_have_no_gradient():
+    def loss(outputs, weights):
+        return (outputs.square().sum(1) * weights).sum()
+
+    torch.manual_seed(0)
+    layer = nn.Linear(4, 4).double()
+    model, x, weights = (
+        nn.Sequential(layer, nn.Tanh(), layer),
+        torch.randn(8, 4).double(),
+        torch.arange(8) // 4,
+    )
+    assert_same(diagonal_fisher(model, (x, weights), loss), naive(model, x, weights, loss))

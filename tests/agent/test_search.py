@@ -101,8 +101,15 @@ def test_prices_equal_the_built_networks_size(task):
             w.numel() for w in Network(architecture_for(task.shape, agent.settings, text)).parameters()
         )
 
-    text = "sep3(0) | conv7(0) + dense3(1)"
-    assert problem.price(Cell.parse(text)) == pytest.approx(size(text) / size("dense3(0)"))
+    for text in ("sep3(0) | conv7(0) + dense3(1)", "sep3(0) + sep3(0)"):
+        assert problem.price(Cell.parse(text)) == pytest.approx(size(text) / size("dense3(0)"))
+
+
+@pytest.mark.parametrize("method", SEARCHES.built_in)
+def test_a_budget_too_small_to_learn_from_keeps_the_incumbent(method, task):
+    agent = new_agent(search={"budget": 0.001}, epochs=1)
+    teach(agent, task, Search(method))
+    assert [one["cell"] for one in agent.memory["task:t"].search["finalists"]] == ["dense3(0)"]
 
 
 METHODS = """
