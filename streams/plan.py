@@ -96,7 +96,8 @@ def _plan_task(name: str, spec: TaskSpec, data: DataSet, pool: RowPool, seed: in
     if spec.train_size and spec.train_size < len(class_names):
         raise InputError(f"train_size {spec.train_size} cannot cover {len(class_names)} classes")
     train_labels, test_labels = label_of_class[data.train.y.numpy()], label_of_class[data.test.y.numpy()]
-    train, validation = pool.deal(train_labels, spec.train_size, spec.val_size, spec.balanced)
+    members = data.train.y.numpy() if spec.groups or spec.rest else None
+    train, validation = pool.deal(train_labels, spec.train_size, spec.val_size, spec.balanced, members)
 
     test = np.random.default_rng(derive_seed(seed, "test rows")).permutation(len(test_labels))
     test = test[test_labels[test] >= 0]

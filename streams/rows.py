@@ -50,8 +50,20 @@ class RowPool:
         train_size: int | None = None,
         val_size: int | None = None,
         balanced: bool = False,
+        members: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Training and validation rows for a task. `labels` is -1 for rows outside it."""
+        """Training and validation rows for a task. `labels` is -1 for rows outside it.
+
+        Where a label merges several classes, `members` gives each row's own. They keep their shares of the
+        label, whichever of them earlier tasks have used up.
+        """
+
+        def mixed(part: np.ndarray) -> np.ndarray:
+            if members is not None:
+                depth = (_rank_and_count(members[part])[0] + 0.5) / np.bincount(members)[members[part]]
+                part = part[np.argsort(depth, kind="stable")]
+            return balance(part, labels) if balanced else part
+
         rows = self._order[labels[self._order] >= 0]
         rows = rows[np.argsort(self._times_trained[rows], kind="stable")]
         population = balance(rows, labels) if balanced else rows
@@ -66,14 +78,9 @@ class RowPool:
         trainable = rows[~self._validates[rows]]
         spare = trainable[(_rank_and_count(labels[trainable])[0] > 0) & (self._times_trained[trainable] == 0)]
         eligible = np.concatenate([rows[self._validates[rows]], spare[::-1]])
-        validation = stratified(
-            balance(eligible, labels) if balanced else eligible, labels, val_size, population
-        )
+        validation = stratified(mixed(eligible), labels, val_size, population)
         self._validates[validation] = True
 
-        trainable = rows[~self._validates[rows]]
-        train = stratified(
-            balance(trainable, labels) if balanced else trainable, labels, train_size or len(rows)
-        )
+        train = stratified(mixed(rows[~self._validates[rows]]), labels, train_size or len(rows))
         self._times_trained[train] += 1
         return train, validation

@@ -1,7 +1,7 @@
 """Multinomial distribution learning, as in PAR's supplement, over a weight-sharing supernet."""
 
 from collections.abc import Iterator
-from statistics import fmean
+from statistics import fmean, stdev
 
 import numpy as np
 
@@ -13,18 +13,24 @@ from lifelong.streams.task import Examples
 
 ROUNDS = 80
 WARM_UP_SHARE = 0.25
-STEP_SIZE = 0.01
+STEP_SIZE = 0.005
+STANDARD_ERRORS = 1.5
 FLOOR = 0.01
 BASELINE_MEMORY = 0.8
 FINALISTS = 6
 
 
-def updated(probabilities: np.ndarray, visits: np.ndarray, merit: np.ndarray) -> np.ndarray:
+def updated(
+    probabilities: np.ndarray, visits: np.ndarray, merit: np.ndarray, noise: float = np.inf
+) -> np.ndarray:
     """Equation 1, for each edge (row): an operation gains on each that had more rounds and did worse.
 
-    The result is clipped and renormalised. A softmax here would pull it back to uniform every round.
+    That alone stalls once the best operation is also the most sampled, so a lead well beyond one round's
+    `noise` counts too. The result is clipped and renormalised: a softmax would pull it back to uniform.
     """
-    beats = (visits[:, :, None] < visits[:, None, :]) & (merit[:, :, None] > merit[:, None, :])
+    lead, ours, theirs = merit[:, :, None] - merit[:, None, :], visits[:, :, None], visits[:, None, :]
+    is_clear = lead * np.sqrt(ours * theirs / np.maximum(ours + theirs, 1)) > STANDARD_ERRORS * noise
+    beats = (lead > 0) & ((ours < theirs) | is_clear)
     moved = np.maximum(probabilities + STEP_SIZE * (beats.sum(2) - beats.sum(1)), FLOOR)
     return np.asarray(moved / moved.sum(1, keepdims=True))
 
@@ -68,7 +74,7 @@ def mdl(problem: Problem) -> Cell:
 
     def batches() -> Iterator[Examples]:
         nonlocal probabilities
-        baseline = None
+        baseline, history = None, []
         for turn in range(rounds):
             choice, cell = draw()
             cost = round_steps * problem.step_flops(cell) + rows * problem.row_flops(cell)
@@ -84,7 +90,9 @@ def mdl(problem: Problem) -> Cell:
                 advantages[cell] = score - baseline
                 visits[edges, choice] += 1
                 gains[edges, choice] += score - baseline
-                probabilities = updated(probabilities, visits, gains / np.maximum(visits, 1))
+                history.append(score - baseline)
+                noise = stdev(history) if len(history) > 2 else np.inf
+                probabilities = updated(probabilities, visits, gains / np.maximum(visits, 1), noise)
             baseline = BASELINE_MEMORY * baseline + (1 - BASELINE_MEMORY) * score
 
     def step_cost() -> float:

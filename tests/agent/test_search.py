@@ -16,7 +16,7 @@ from lifelong.agent.networks.skeleton import CellModule
 from lifelong.agent.policies.par import Par
 from lifelong.agent.records import CellRecord
 from lifelong.agent.search import SEARCHES
-from lifelong.agent.search.mdl import updated
+from lifelong.agent.search.mdl import STEP_SIZE, updated
 from lifelong.agent.search.problem import Problem
 from lifelong.agent.search.space import Space
 
@@ -62,9 +62,9 @@ def test_the_update_is_equation_one_and_can_leave_uniform():
     rounds, score = visits[0], merit[0]
     gain = [sum(rounds[i] < rounds[j] and score[i] > score[j] for j in range(6)) for i in range(6)]
     loss = [sum(rounds[i] > rounds[j] and score[i] < score[j] for j in range(6)) for i in range(6)]
-    assert np.allclose(updated(probabilities, visits, merit)[0], 1 / 6 + 0.01 * (np.array(gain) - loss))
+    assert np.allclose(updated(probabilities, visits, merit)[0], 1 / 6 + STEP_SIZE * (np.array(gain) - loss))
     for _ in range(60):
-        probabilities = updated(probabilities, np.array([[1, 2, 2, 2, 2, 2]]), np.eye(6)[:1])
+        probabilities = updated(probabilities, np.array([[9, 2, 2, 2, 2, 2]]), np.eye(6)[:1], noise=0.1)
     assert probabilities[0, 0] > 0.9 and probabilities.min() > 0
 
 

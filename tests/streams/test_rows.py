@@ -63,3 +63,11 @@ def test_validation_stays_stratified_after_an_overlapping_task():
     labels, pool = labels_of([500, 500]), RowPool(1000, 0)
     pool.deal(np.where(labels == 0, 0, -1))
     assert np.bincount(labels[pool.deal(labels)[1]]).tolist() == [50, 50]
+
+
+def test_a_merged_label_keeps_its_classes_shares_after_an_earlier_task_used_one_up():
+    members, pool = np.arange(2000) % 10, RowPool(2000, 0)
+    pool.deal((members != 0).astype(int), 360, 40, True, members)
+    train, validation = pool.deal((members != 6).astype(int), 180, 36, True, members)
+    assert np.bincount(members[train]).tolist() == [10] * 6 + [90] + [10] * 3
+    assert np.bincount(members[validation]).tolist() == [2] * 6 + [18] + [2] * 3
