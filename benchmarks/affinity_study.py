@@ -108,8 +108,9 @@ def main() -> None:
             *(spread(x, 100) for x in (seconds, flops, flagged)),
         )
     best = min(MEASURES.built_in, key=lambda measure: results[measure][1].mean())
-    print_target(f"points lost by {best}", results[best][1].mean(), at_most=0.5)
-    print_target("its share of the time of trying all", results[best][2].mean(), at_most=1 / 20)
+    for measure in dict.fromkeys([best, "probe"]):  # The default policy's measure is held to them too.
+        print_target(f"points lost by {measure}", results[measure][1].mean(), at_most=0.5)
+        print_target("its share of the time of trying all", results[measure][2].mean(), at_most=1 / 20)
 
 
 if __name__ == "__main__":

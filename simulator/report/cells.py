@@ -34,7 +34,8 @@ def cell_diagram(text: str) -> Figure:
     for index, (source, node, operation) in enumerate(edges):
         # An edge arches over or under the nodes that it passes, and to the other side of its twin.
         twins = sum(other[:2] == (source, node) for other in edges[:index])
-        rise = 0.14 * (node - source) * (-1) ** (source + twins) if node - source > 1 or twins else 0
+        span = node - source
+        rise = 0.4 * span / max(output - 1, 2) * (-1) ** (source + twins) if span > 1 or twins else 0
         middle, colour = ((source + node) / 2, rise), BLUE if operation else GREY
         line = {"color": colour, "linewidth": 1.2}
         axes.annotate("", middle, (source, 0), arrowprops={"arrowstyle": "-", "shrinkB": 0, **line})
