@@ -6,12 +6,12 @@ from copy import deepcopy
 from statistics import fmean
 
 import numpy as np
-from common import open_scenario, print_header, print_machine, print_row, print_target, spread
+from common import open_scenario, print_header, print_machine, print_row, print_target, score_on_test, spread
 from scipy.stats import spearmanr
 
 from lifelong import Fresh, Route, Transfer
 from lifelong.agent.affinity import MEASURES
-from lifelong.agent.agent import Agent, kind_of
+from lifelong.agent.agent import Agent
 from lifelong.agent.runtime import make_runtime
 from lifelong.streams.task import Trial
 
@@ -45,8 +45,7 @@ def score_after(agent: Agent, trial: Trial, route: Route) -> float:
     fork = Agent(agent.settings.model_copy(update={"measures": ()}), agent.runtime, agent.seed)
     fork.memory = deepcopy(agent.memory)
     fork.learn(fork.observe(trial.task), route)
-    expert, record = fork.memory.solver_of(trial.task.name)
-    return kind_of(record.kind).scores(expert, [(record, trial.test)], agent.runtime)[0]
+    return score_on_test(fork, trial)
 
 
 def study(seed: int, preset: str) -> dict[str, list[float]]:

@@ -7,10 +7,19 @@ from statistics import fmean
 from typing import Any
 
 from avalanche_peer import LOADERS, run_avalanche
-from common import command_line, open_scenario, print_header, print_machine, print_row, print_target, spread
+from common import (
+    command_line,
+    open_scenario,
+    print_header,
+    print_machine,
+    print_row,
+    print_target,
+    score_on_test,
+    spread,
+)
 
 from lifelong import Fresh
-from lifelong.agent.agent import Agent, kind_of
+from lifelong.agent.agent import Agent
 from lifelong.agent.runtime import make_runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.streams.task import Trial
@@ -27,8 +36,7 @@ def learn_alone(trial: Trial, seed: int = 0, **settings: Any) -> tuple[float, fl
     started = time.perf_counter()
     agent.learn(agent.observe(trial.task), Fresh())
     seconds = time.perf_counter() - started
-    expert, record = agent.memory.solver_of(trial.task.name)
-    return seconds, kind_of(record.kind).scores(expert, [(record, trial.test)], agent.runtime)[0]
+    return seconds, score_on_test(agent, trial)
 
 
 def throughput(trial: Trial) -> tuple[int, int]:

@@ -13,8 +13,10 @@ from typing import Any
 
 import torch
 
+from lifelong.agent.agent import Agent, kind_of
 from lifelong.simulator.scenario import Scenario, build_scenario, load_scenario
 from lifelong.streams.stream import Stream
+from lifelong.streams.task import Trial
 
 
 def open_scenario(
@@ -26,6 +28,11 @@ def open_scenario(
     else:
         resolved = build_scenario({"name": "benchmark", "tasks": scenario}, overrides, "benchmark")
     return resolved, Stream.from_spec(resolved, seed)
+
+
+def score_on_test(agent: Agent, trial: Trial) -> float:
+    expert, record = agent.memory.solver_of(trial.task.name)
+    return kind_of(record.kind).scores(expert, [(record, trial.test)], agent.runtime)[0]
 
 
 def command_line(scenario: str, seed: int, policy: str = "adaptive") -> dict[str, Any]:

@@ -35,12 +35,7 @@ def subjects_of(tasks: Iterable[Task], settings: AgentSettings, runtime: Runtime
         return subjects[0].solver.network
 
     bench = Bench(settings, runtime, seed, extractor)
-
-    def subject(task: Task) -> Subject:
-        made: Subject = Subject(task, bench, lambda: approximation(made))
-        return made
-
-    subjects: list[Subject] = [subject(task) for task in tasks]
+    subjects: list[Subject] = [Subject(task, bench, approximation) for task in tasks]
     first = subjects[0].task
     for other in subjects:
         if not architecture_for(first.shape, settings).accepts(other.task.shape):

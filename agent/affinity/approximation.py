@@ -48,11 +48,15 @@ def flag_unsolved(*solvers: tuple[Subject, Solver]) -> str | None:
     return None
 
 
-def canonical(task: Task) -> Task:
+def canonical(subject: Subject) -> Task:
     """The task with its classes numbered by first appearance, so that their names and order cannot matter.
 
     A task without validation rows gives up a fifth of its training rows for them.
     """
+    return subject.once("canonical", lambda: _renumbered(subject.task))
+
+
+def _renumbered(task: Task) -> Task:
     order = list(dict.fromkeys(task.train.y.tolist()))
     number = torch.zeros(task.classes, dtype=torch.int64).index_put(
         (torch.tensor(order),), torch.arange(len(order))
@@ -67,7 +71,7 @@ def canonical(task: Task) -> Task:
 
 
 def _train(subject: Subject) -> dict[str, Tensor]:
-    task, settings, runtime = canonical(subject.task), subject.bench.settings, subject.bench.runtime
+    task, settings, runtime = canonical(subject), subject.bench.settings, subject.bench.runtime
     if len(task.shape) not in (1, 3):
         raise InputError(f"pass target_model, or shape the inputs as N×D or N×C×H×W, not N×{task.shape}")
     with owned_randomness(derive_seed(subject.bench.seed, "approximation")):

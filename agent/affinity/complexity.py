@@ -58,7 +58,7 @@ def surviving_share(rows: Examples, held_out: Examples, classes: int, goal: floa
 
 
 def _distance(source: Subject, target: Subject) -> Reading:
-    task, runtime, own = canonical(target.task), target.bench.runtime, approximation(target)
+    task, runtime, own = canonical(target), target.bench.runtime, approximation(target)
     flag = flag_unsolved((source, source.solver), (target, own))
     if own.accuracy is None or not len(task.validation):
         return Reading(1.0, flag)

@@ -26,7 +26,7 @@ def _fisher_on(network: nn.Module, subject: Subject) -> Tensor:
 
     A subject without validation rows is small, or is only exemplars, so all its rows count.
     """
-    task, runtime = subject.once("canonical", lambda: canonical(subject.task)), subject.bench.runtime
+    task, runtime = canonical(subject), subject.bench.runtime
     rows = task.validation if len(subject.task.validation) else task.train + task.validation
     fisher = body_fisher(network, probe(network, task, runtime).head, rows, runtime)
     return torch.cat([entries.flatten() for entries in fisher.values()]).cpu()

@@ -36,7 +36,7 @@ class Gauge:
     ) -> None:
         self._task, self._shortlisted, self._memory, self._runtime = task, shortlisted, memory, runtime
         self._bench = Bench(settings, runtime, seed, cache(self._extractor))
-        self._target = Subject(task, self._bench, lambda: approximation(self._target))
+        self._target = Subject(task, self._bench, approximation)
         self._sources: dict[str, Subject] = {}
         self._measures: dict[str, Measure] = {}
         self._readings: dict[tuple[str, str], Reading] = {}
@@ -82,7 +82,7 @@ class Gauge:
         """Store the readings as edges, and what the measures keep with each task."""
         node = task_node(self._task.name)
         record = self._memory[node]
-        self._target.make_solver = lambda: self._expert_solver(record)
+        self._target.make_solver = lambda _: self._expert_solver(record)
         self._target.forget("solver")
         for measure in self._measures.values():
             if measure.prepare:
@@ -120,7 +120,7 @@ class Gauge:
             task = Task(record.name, record.class_names, record.exemplars, record.exemplars[:0], record.kind)
             kept = {name.removeprefix(KEPT): t for name, t in record.tensors.items() if name.startswith(KEPT)}
             self._sources[record.name] = Subject(
-                task, self._bench, lambda: self._expert_solver(record), kept, in_memory=True
+                task, self._bench, lambda _: self._expert_solver(record), kept, in_memory=True
             )
         return self._sources[record.name]
 

@@ -44,14 +44,14 @@ class Subject:
 
     task: Task
     bench: Bench
-    make_solver: Callable[[], Solver]
+    make_solver: Callable[["Subject"], Solver]
     kept: Tensors = field(default_factory=dict)
     in_memory: bool = False
     _cache: dict[str, Any] = field(default_factory=dict)
 
     @property
     def solver(self) -> Solver:
-        return self.once("solver", self.make_solver)
+        return self.once("solver", lambda: self.make_solver(self))
 
     def once(self, key: str, compute: Callable[[], T]) -> T:
         """Compute a value once while this subject is at hand."""

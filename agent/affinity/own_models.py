@@ -51,10 +51,12 @@ def task_distance(
     bench = Bench(settings, make_runtime(str(weight.device), "fp32"), seed, lambda: source.solver.network)
 
     def subject(name: str, data: Any, model: nn.Module | None) -> Subject:
-        made: Subject = Subject(_task(name, data, weight.dtype, seed), bench, lambda: approximation(made))
+        made = Subject(_task(name, data, weight.dtype, seed), bench, approximation)
         if model is not None:
             network = _Headless(model, head, made.task.train.x[:2].to(weight.device))
-            made.once("approximation", lambda: Solver(network, _accuracy(network, made.task, bench.runtime)))
+            made.once(
+                "approximation", lambda: Solver(network, _accuracy(network, canonical(made), bench.runtime))
+            )
         return made
 
     with owned_randomness(derive_seed(seed)):
@@ -64,7 +66,6 @@ def task_distance(
 
 def _accuracy(network: "_Headless", task: Task, runtime: Runtime) -> float | None:
     """Of the model's own answers, matched to the labels. A model that gives none gets a ridge head."""
-    task = canonical(task)
     if not (network.answers and len(task.validation)):
         classifier = Classifier(network, probe(network, task, runtime).head)
         return balanced_accuracy(classifier, task.validation, runtime)

@@ -19,7 +19,8 @@ def _linear(layer: nn.Linear, x: Tensor, gradient: Tensor) -> Squares:
         squared = gradient.square()
         return {"weight": squared.T @ x.square(), "bias": squared.sum(0)}
     x, gradient = x.flatten(1, -2), gradient.flatten(1, -2)
-    return {"weight": _squared_products(gradient, x), "bias": gradient.sum(1).square().sum(0)}
+    weight = _squared_products(gradient[:, :, None], x[:, :, None])  # One group.
+    return {"weight": weight, "bias": gradient.sum(1).square().sum(0)}
 
 
 def _convolution(layer: nn.Conv2d, x: Tensor, gradient: Tensor) -> Squares:
@@ -32,15 +33,13 @@ def _convolution(layer: nn.Conv2d, x: Tensor, gradient: Tensor) -> Squares:
     # Sample, row, column, group, kernel row, kernel column, channel: channels last, so copies are long runs.
     windows = windows.unflatten(3, (layer.groups, -1)).permute(0, 1, 2, 3, 5, 6, 4)
     deltas = gradient.permute(0, 2, 3, 1).flatten(1, 2)
-    squares = _squared_products(deltas.unflatten(2, (layer.groups, -1)), windows, grouped=True)
+    squares = _squared_products(deltas.unflatten(2, (layer.groups, -1)), windows)
     weight = squares.reshape(layer.out_channels, *layer.kernel_size, -1).permute(0, 3, 1, 2)
     return {"weight": weight, "bias": deltas.sum(1).square().sum(0)}
 
 
-def _squared_products(deltas: Tensor, inputs: Tensor, grouped: bool = False) -> Tensor:
+def _squared_products(deltas: Tensor, inputs: Tensor) -> Tensor:
     """Σ over samples of (deltasᵀ inputs)², a few samples at a time so that the products stay in the cache."""
-    if not grouped:
-        deltas, inputs = deltas[:, :, None], inputs[:, :, None]
     _, positions, groups, outputs = deltas.shape
     width = inputs[0].numel() // (positions * groups)
     total = deltas.new_zeros(groups, outputs, width)
