@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint types
 
 demo: .venv/installed
-	$(BIN)/lifelong run digits
+	$(BIN)/lifelong run tour
 
 test: .venv/installed
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -1,5 +1,6 @@
 """The agent: it observes a task against its memory, and learns it by the route that it is given."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,8 @@ from torch import Tensor
 
 from lifelong.agent.affinity.gauge import Gauge
 from lifelong.agent.affinity.measure import load_measure
-from lifelong.agent.learners import KINDS
-from lifelong.agent.learners.lesson import Kind, Lesson, Outcome
+from lifelong.agent.learners import kind_of
+from lifelong.agent.learners.lesson import Lesson, Outcome
 from lifelong.agent.memory import Memory, cell_node, task_node
 from lifelong.agent.observation import Candidate, Observation, Spent, TaskInfo
 from lifelong.agent.records import CellRecord, TaskRecord
@@ -18,7 +19,7 @@ from lifelong.agent.search import IGNORE_MEMORY
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.shortlist import shortlist, summarise
 from lifelong.streams.seeds import derive_seed, owned_randomness
-from lifelong.streams.task import Task
+from lifelong.streams.task import Task, hash_arrays
 
 MOST_PROTECTED_TASKS = 20
 CLOSEST_EXPERTS = 2
@@ -44,27 +45,30 @@ class Learned:
     changed: tuple[str, ...]
 
 
-def kind_of(name: str) -> Kind:
-    kind: Kind = KINDS.load(name)()
-    return kind
-
-
 class Agent:
     def __init__(self, settings: AgentSettings, runtime: Runtime, seed: int) -> None:
         self.settings, self.runtime, self.seed = settings, runtime, seed
         self.memory = Memory()
         load_measure(settings.search.measure)  # A misspelt name should not wait for the first search.
 
+    def fork(self) -> "Agent":
+        """An agent that can go its own way from here. Records are immutable, so the two share them."""
+        fork = copy(self)
+        fork.memory = self.memory.fork()
+        return fork
+
     def observe(self, task: Task) -> Encounter:
         memory, position = self.memory, self.memory.counts["task"]
-        summary = summarise(task)
+        kind, summary = kind_of(task.kind), summarise(task)
         shortlisted = shortlist(memory, task, summary, self.settings.shortlist)
         gauge = Gauge(task, shortlisted, memory, self.settings, self.runtime, self.seed)
         candidates = tuple(self._candidate(expert, records, gauge) for expert, records in shortlisted.items())
         observation = Observation(
-            task=TaskInfo(task.name, task.kind, position, task.classes, len(task.train), task.shape),
+            task=TaskInfo(
+                task.name, task.kind, position, task.classes, len(task.train), task.shape, kind.measure
+            ),
             candidates=candidates,
-            routes=tuple(kind_of(task.kind).routes(task, candidates, memory.nodes("cell"), self.settings)),
+            routes=tuple(kind.routes(task, candidates, memory.nodes("cell"), self.settings)),
             spent=Spent(sum(self.runtime.meter.flops[phase] for phase in OWN_PHASES), memory.parameters),
             rng=np.random.default_rng(derive_seed(self.seed, "policy", position)),
             _distances=gauge,
@@ -98,13 +102,19 @@ class Agent:
 
     def _lesson(self, encounter: Encounter, route: Route, source: str | None) -> Lesson:
         task, cell = encounter.task, getattr(route, "cell", None)
-        old_tasks = self.memory.tasks_of(route.expert) if isinstance(route, Regularize) else []
+        own = self.memory.tasks_of(source) if source else []
+        rivals = [one for one in encounter.observation.candidates[::-1] if source and one.expert != source]
+        others = [self.memory[task_node(name)] for one in rivals for name in one.tasks]
+        old_tasks = kind_of(task.kind).recall(route, own, others)
+        # A study's seed leaves out its arms, so that swapping them swaps the results exactly.
+        rows = task.train
+        content = rows.digest() if rows.outcome is None else hash_arrays(rows.x.numpy(), rows.outcome.numpy())
         is_guided = isinstance(route, Search) and route.method not in IGNORE_MEMORY
         return Lesson(
             task=task,
             route=route,
             settings=self.settings,
-            seed=derive_seed(self.seed, task.train.digest()),
+            seed=derive_seed(self.seed, content),
             expert=self.memory[source] if source else None,
             cell=self.memory[cell].cell if cell else None,
             closest_cells=self._closest_cells(encounter.observation) if is_guided else (),
@@ -143,6 +153,9 @@ class Agent:
             mirror=outcome.mirror,
             validation_score=outcome.validation_score,
             search=outcome.search,
+            columns=task.columns,
+            estimate=outcome.estimate,
+            notes=outcome.notes,
             parameters=sum(t.numel() for name, t in outcome.tensors.items() if name.startswith("head/")),
             tensors=outcome.tensors | {"summary": encounter.summary},
         )

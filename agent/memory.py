@@ -1,6 +1,7 @@
 """The episodic memory: one graph, the agent's only record of its past."""
 
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,6 +35,12 @@ class Memory:
         self.counts: Counter[str] = Counter()
         self.parameters = 0
         self.stored_bytes = 0
+
+    def fork(self) -> "Memory":
+        fork = copy(self)
+        fork._graph, fork.counts = self._graph.copy(), self.counts.copy()
+        fork._changes = Changes(dict(self._changes.nodes), list(self._changes.edges))
+        return fork
 
     def __contains__(self, node: str) -> bool:
         return node in self._graph

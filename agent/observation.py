@@ -12,12 +12,15 @@ from lifelong.agent.routes import Route
 
 @dataclass(frozen=True)
 class TaskInfo:
+    """`classes` also counts modes and arms. `measure` is the affinity that suits this kind of task."""
+
     name: str
     kind: str
     position: int
     classes: int
     train_size: int
     shape: tuple[int, ...]
+    measure: str
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor
 from lifelong.agent.networks.network import Architecture, Network
 from lifelong.agent.training.ridge import Head
 from lifelong.streams.seeds import owned_randomness
-from lifelong.streams.task import Examples
+from lifelong.streams.task import Column, Examples
 
 
 class Record(BaseModel):
@@ -35,7 +35,8 @@ class Expert(Record):
     version: int = 1
 
     @classmethod
-    def of(cls, network: Network, version: int = 1) -> Self:
+    def of(cls, network: Any, version: int = 1) -> Self:
+        """From any module with an `architecture`."""
         return cls(
             architecture=network.architecture,
             version=version,
@@ -75,14 +76,23 @@ class TaskRecord(Record):
     mirror: bool
     validation_score: float | None
     search: dict[str, Any] | None = None
+    columns: tuple[Column, ...] = ()
+    estimate: float | None = None
+    notes: tuple[str, ...] = ()
+
+    def under(self, prefix: str) -> dict[str, Tensor]:
+        """The tensors named `prefix/NAME`, by NAME."""
+        return {
+            name.partition("/")[2]: t for name, t in self.tensors.items() if name.startswith(f"{prefix}/")
+        }
 
     @property
     def head(self) -> Head:
-        return Head(self.tensors["head/weight"], self.tensors["head/bias"])
+        return Head(**self.under("head"))
 
     @property
     def exemplars(self) -> Examples:
-        return Examples(self.tensors["exemplars/x"], self.tensors["exemplars/y"])
+        return Examples(**self.under("exemplars"))
 
     def stored_bytes(self) -> int:
         return sum(tensor.nbytes for name, tensor in self.tensors.items() if not name.startswith("head/"))

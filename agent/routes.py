@@ -42,10 +42,11 @@ class Regularize(Route):
 
 @dataclass(frozen=True)
 class Transfer(Route):
-    """Copy the expert and fine-tune the copy."""
+    """Copy the expert and fine-tune the copy. For a classification task, `method` may be `episodes`."""
 
     name: ClassVar[str] = "transfer"
     expert: str
+    method: str | None = None
 
 
 @dataclass(frozen=True)

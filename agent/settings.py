@@ -15,12 +15,25 @@ class Preset(NamedTuple):
     # A small task repeats its data until it has had `fewest_steps`, within `most_epochs`.
     fewest_steps: int
     most_epochs: int
+    gan_steps: tuple[int, int]
+    causal_steps: int
 
 
 PRESETS = {
-    "fast": Preset((32, 64, 128), epochs=3, fewest_steps=50, most_epochs=15),
-    "default": Preset((64, 128, 128), epochs=8, fewest_steps=150, most_epochs=30),
-    "thorough": Preset((64, 192, 256), epochs=24, fewest_steps=500, most_epochs=80),
+    "fast": Preset(
+        (32, 64, 128), epochs=3, fewest_steps=50, most_epochs=15, gan_steps=(150, 600), causal_steps=150
+    ),
+    "default": Preset(
+        (64, 128, 128), epochs=8, fewest_steps=150, most_epochs=30, gan_steps=(400, 2000), causal_steps=300
+    ),
+    "thorough": Preset(
+        (64, 192, 256),
+        epochs=24,
+        fewest_steps=500,
+        most_epochs=80,
+        gan_steps=(1000, 12_000),
+        causal_steps=1000,
+    ),
 }
 
 
@@ -35,12 +48,31 @@ class SearchSettings(Section):
     measure: Name = "probe"
 
 
+class FewShotSettings(Section):
+    source_tasks: Annotated[int, Field(ge=1, le=100_000, strict=True)] = 2000
+    classes: Literal["related", "random", "least-related"] = "related"
+    share: Share = 0.5
+    episodes: Count = 150
+
+
+class GenerationSettings(Section):
+    steps: Count | None = None
+    max_side: Annotated[int, Field(ge=8, le=256, strict=True)] = 32
+    width: Annotated[int, Field(ge=4, le=256, strict=True)] = 32
+
+
+class CausalSettings(Section):
+    balance: NonNegativeFloat = 0.03
+
+
 class AgentSettings(Section):
     preset: Literal["fast", "default", "thorough"] = "default"
     model: Name | None = None
+    widths: tuple[Count, Count, Count] | None = None
     epochs: Count | None = None
     batch_size: Annotated[int, Field(ge=2, strict=True)] = 64
     learning_rate_scale: PositiveFloat = 1.0
+    self_distillation: bool = False
     flip: Literal["auto", "never", "always"] = "auto"
     shift: bool = True
     max_side: Annotated[int, Field(ge=16, strict=True)] = 64
@@ -50,6 +82,9 @@ class AgentSettings(Section):
     measures: tuple[Name, ...] = ()
     extractor: Name | None = None
     search: SearchSettings = SearchSettings()
+    few_shot: FewShotSettings = FewShotSettings()
+    generation: GenerationSettings = GenerationSettings()
+    causal: CausalSettings = CausalSettings()
     epsilon: Share = 0.5
     approximation_steps: Count = 200
 

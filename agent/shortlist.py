@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lifelong.agent.learners import kind_of
 from lifelong.agent.memory import Memory
-from lifelong.agent.networks.network import conform
+from lifelong.agent.networks.network import column_statistics, conform
 from lifelong.agent.records import TaskRecord
 from lifelong.streams.task import Task
 
@@ -17,7 +18,7 @@ def summarise(task: Task) -> Tensor:
     """The inputs' mean and spread; for images, on a coarse grid and with the strength of their edges."""
     x = task.train.spread(SUMMARY_ROWS).x
     if x.ndim == 2:
-        return torch.cat([x.float().mean(0), x.float().std(0, correction=0)])
+        return torch.cat(column_statistics(x.float()))
     x = conform(x if x.shape[1] == 3 else x[:, :1], SUMMARY_SHAPE)
     maps = [x.mean(0), x.std(0, correction=0), x.diff(dim=2).abs().mean(0), x.diff(dim=3).abs().mean(0)]
     return torch.cat([functional.adaptive_avg_pool2d(one, 4).flatten() for one in maps])
@@ -28,12 +29,13 @@ def shortlist(memory: Memory, task: Task, summary: Tensor, size: int) -> dict[st
 
     The expert used last is always among them.
     """
+    kind = kind_of(task.kind)
     usable = {
         record.name: (expert, record)
         for expert in memory.nodes("expert")
-        if memory[expert].architecture.accepts(task.shape)
+        if memory[expert].architecture.family == kind.family
         for record in memory.tasks_of(expert)
-        if record.kind == task.kind
+        if kind.serves(memory[expert], record, task)
     }
     if not usable:
         return {}

@@ -13,8 +13,10 @@ from typing import Any
 
 import torch
 
-from lifelong.agent.agent import Agent, kind_of
-from lifelong.simulator.scenario import Scenario, build_scenario, load_scenario
+from lifelong.agent.agent import Agent
+from lifelong.simulator.exams import EXAMS
+from lifelong.simulator.exams.exam import Hall, Score
+from lifelong.simulator.scenario import Scenario, Scoring, build_scenario, load_scenario
 from lifelong.streams.stream import Stream
 from lifelong.streams.task import Trial
 
@@ -31,8 +33,11 @@ def open_scenario(
 
 
 def score_on_test(agent: Agent, trial: Trial) -> float:
-    expert, record = agent.memory.solver_of(trial.task.name)
-    return kind_of(record.kind).scores(expert, [(record, trial.test)], agent.runtime)[0]
+    return examine(agent, trial, Hall(agent.runtime, agent.seed, Scoring())).value
+
+
+def examine(agent: Agent, trial: Trial, hall: Hall) -> Score:
+    return EXAMS.load(trial.task.kind)(trial, hall).score(*agent.memory.solver_of(trial.task.name))
 
 
 def command_line(scenario: str, seed: int, policy: str = "adaptive") -> dict[str, Any]:
@@ -47,7 +52,9 @@ def command_line(scenario: str, seed: int, policy: str = "adaptive") -> dict[str
         return summary | {"process": time.perf_counter() - started, "peak": usage.ru_maxrss * 1024}
 
 
-def print_machine() -> None:
+def print_machine(device: str = "cpu") -> None:
+    if device != "cpu":
+        print(torch.cuda.get_device_name(device))
     capability = torch.backends.cpu.get_cpu_capability()
     print(
         f"{platform.machine()} {capability}, {torch.get_num_threads()} threads, torch {torch.__version__}\n"

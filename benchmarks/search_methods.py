@@ -40,11 +40,11 @@ class Row(NamedTuple):
     seconds: float
 
 
-def compare(family: str, seed: int, preset: str) -> dict[str, Row]:
+def compare(family: str, seed: int, preset: str, device: str) -> dict[str, Row]:
     """Follows the search route step by step, but trains a cell that several methods propose only once."""
     scenario, stream = open_scenario(family, seed, **{"agent.preset": preset})
     *_, target, neighbour = stream
-    runtime, settings = make_runtime("cpu"), scenario.agent
+    runtime, settings = make_runtime(device), scenario.agent
     meter, lesson = runtime.meter, Lesson(target.task, Fresh(), settings, seed)
 
     def spent() -> tuple[int, float]:
@@ -99,14 +99,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--preset", default="default")
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--families", nargs="+", default=FAMILIES)
     arguments = parser.parse_args()
-    print_machine()
+    print_machine(arguments.device)
     earned, costs = 0, []
     for family in arguments.families:
         runs = defaultdict(list)
         for seed in range(arguments.seeds):
-            for method, row in compare(family, seed, arguments.preset).items():
+            for method, row in compare(family, seed, arguments.preset, arguments.device).items():
                 runs[method].append(row)
         print_header(family, *COLUMNS)
         mean = {method: Row(*map(fmean, zip(*rows, strict=True))) for method, rows in runs.items()}

@@ -7,10 +7,11 @@ if TYPE_CHECKING:
     from lifelong.agent.affinity.measure import Measure, Reading, Subject
     from lifelong.agent.affinity.own_models import task_distance
     from lifelong.agent.fisher.diagonal import diagonal_fisher
+    from lifelong.agent.generation.quantiser import StyleQuantiser
     from lifelong.agent.networks.cell import Cell
     from lifelong.agent.observation import Candidate, Match, Observation
     from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Search, Transfer
-    from lifelong.api import affinity, metrics, run
+    from lifelong.api import affinity, metrics, run, sample
     from lifelong.simulator.affinity_table import AffinityTable
     from lifelong.simulator.result import Result
     from lifelong.simulator.run_folder import load
@@ -23,7 +24,8 @@ _NAMES_BY_MODULE = {
     "agent.routes": ("Fresh", "Regularize", "Reuse", "Route", "Search", "Transfer"),
     "agent.affinity.own_models": ("task_distance",),
     "agent.fisher.diagonal": ("diagonal_fisher",),
-    "api": ("affinity", "metrics", "run"),
+    "api": ("affinity", "metrics", "run", "sample"),
+    "agent.generation.quantiser": ("StyleQuantiser",),
     "simulator.affinity_table": ("AffinityTable",),
     "simulator.result": ("Result",),
     "simulator.run_folder": ("load",),
@@ -31,8 +33,8 @@ _NAMES_BY_MODULE = {
 }
 __all__ = [
     "AffinityTable", "Candidate", "Cell", "Fresh", "InputError", "Match", "Measure", "Observation", "Reading",
-    "Regularize", "Result", "Reuse", "Route", "Search", "Subject", "Transfer",
-    "affinity", "diagonal_fisher", "load", "metrics", "run", "task_distance",
+    "Regularize", "Result", "Reuse", "Route", "Search", "StyleQuantiser", "Subject", "Transfer",
+    "affinity", "diagonal_fisher", "load", "metrics", "run", "sample", "task_distance",
 ]  # fmt: skip
 
 

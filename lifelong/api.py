@@ -46,7 +46,7 @@ def run(
 
 def affinity(
     scenario: Any,
-    measure: str = "fisher",
+    measure: str | None = None,
     seed: int = 0,
     *,
     seeds: int = 1,
@@ -55,7 +55,10 @@ def affinity(
     device: str = "auto",
     progress: bool = True,
 ) -> AffinityTable:
-    """Measure every pair of a scenario's tasks with `seeds` seeds from `seed` on, and write a report."""
+    """Measure every pair of a scenario's tasks with `seeds` seeds from `seed` on, and write a report.
+
+    The default measure is `fisher`, or else the one for the first task's kind.
+    """
     resolved, benchmark = _resolve(scenario, overrides)
     folder = _unused(out)
     if seeds < 1:
@@ -66,6 +69,19 @@ def affinity(
         return measure_scenario(
             resolved, benchmark, measure, range(seed, seed + seeds), folder, device, watcher
         )
+
+
+def sample(
+    run: str | Path | Result, task: str, count: int = 10, seed: int = 0, *, out: str | Path | None = None
+) -> np.ndarray:
+    """New images from a run's generation task, as modes × `count` × C × H × W between 0 and 1.
+
+    With `out`, they are also written as a PNG with a row for each mode.
+    """
+    result = run if isinstance(run, Result) else load(run)
+    from lifelong.simulator.sampling import draw_samples
+
+    return draw_samples(result, task, count, seed, None if out is None else Path(out))
 
 
 def _unused(out: str | Path | None) -> Path | None:
@@ -94,8 +110,10 @@ def metrics(scores: Any, *, alone: Scores | None = None, untrained: Scores | Non
     """
     source = _opened(scores)
     setting: str | None
+    others = {}
     if isinstance(source, Result):
-        setting, matrix = source.setting, source.scores
+        setting, matrix = source.setting, source.accuracies
+        others = {"by_metric": source.by_metric} if source.by_metric else {}
     elif isinstance(source, Path):
         setting, matrix = stated_setting(source), read_matrix(source)
     else:
@@ -105,7 +123,7 @@ def metrics(scores: Any, *, alone: Scores | None = None, untrained: Scores | Non
             "untrained: a run has no scores from before it learned; give one score for each task"
         )
     baselines = (_one_per_task(one, len(matrix)) for one in (alone, untrained))
-    return {"setting": setting, "tasks": len(matrix), **matrix_metrics(matrix, *baselines)}
+    return {"setting": setting, "tasks": len(matrix), **matrix_metrics(matrix, *baselines), **others}
 
 
 def _opened(scores: Any) -> Any:
@@ -119,7 +137,7 @@ def _one_per_task(baseline: Scores | None, tasks: int) -> list[float] | None:
         return None
     source = _opened(baseline)
     if isinstance(source, Result):
-        source = source.scores.diagonal()
+        source = source.accuracies.diagonal()
     values = [float(value) for value in (read_scores(source) if isinstance(source, Path) else source)]
     if len(values) != tasks:
         raise InputError(f"the baseline has {len(values)} scores for {tasks} tasks")

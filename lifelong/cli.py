@@ -61,8 +61,11 @@ def run(
 def affinity(
     scenario: ScenarioArgument,
     measure: Annotated[
-        str, typer.Option(help="A built-in name (see `lifelong list`) or file.py:name.")
-    ] = "fisher",
+        str | None,
+        typer.Option(
+            help="A built-in name or file.py:name. Default: fisher, or the first task's own kind of measure."
+        ),
+    ] = None,
     seed: SeedOption = 0,
     seeds: Annotated[int, typer.Option(help="How many seeds to average, counting up from --seed.")] = 1,
     settings: SetOption = None,
@@ -119,6 +122,21 @@ def report(run: Annotated[Path, typer.Argument(help="A run folder.")]) -> None:
     from lifelong.simulator.run_folder import load
 
     print(write_report(load(run)))
+
+
+@app.command()
+def sample(
+    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    task: Annotated[str, typer.Option(help="One of its generation tasks.")],
+    out: Annotated[Path, typer.Option(help="A new PNG file.")],
+    count: Annotated[int, typer.Option(help="Images for each mode.")] = 10,
+    seed: Annotated[int, typer.Option(help="Seeds the noise.")] = 0,
+) -> None:
+    """Draw new images from a generation task, a row for each mode."""
+    from lifelong import api
+
+    api.sample(run, task, count, seed, out=out)
+    print(out)
 
 
 @app.command("list")

@@ -11,11 +11,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 from lifelong.simulator.affinity_table import AffinityTable
+from lifelong.simulator.findings import findings
 from lifelong.simulator.journal import Entry
 from lifelong.simulator.result import Result
 from lifelong.simulator.run_folder import as_json
 from lifelong.simulator.watcher import Watcher
-from lifelong.simulator.wording import SETTINGS, headline, percent, points
+from lifelong.simulator.wording import METRICS, SETTINGS, headline, number, percent, points, score
 
 
 def plain_console(stderr: bool = False) -> Console:
@@ -45,9 +46,12 @@ class _Bars(Watcher):
 
     def task_finished(self, entry: Entry) -> None:
         source = f" from {entry.source_task}" if entry.source_task else ""
+        average = (
+            f" (average {percent(entry.metrics['average_accuracy'])})" if entry.metric == "accuracy" else ""
+        )
         self.note(
             f"[{self._position + 1}/{self._total}] {entry.name}: {entry.route}{source}, "
-            f"{percent(entry.scores[self._position])} (average {percent(entry.metrics['average_accuracy'])})"
+            f"{score(entry.scores[self._position], entry.metric)}{average}"
         )
 
 
@@ -91,12 +95,27 @@ def print_facts(facts: Mapping[str, str], title: str = "") -> None:
 
 def print_result(result: Result) -> None:
     rows = (
-        [t.name, t.route, t.source_task or "", percent(t.score), percent(t.final_score), f"{t.seconds:.1f}"]
+        [
+            t.name,
+            t.route,
+            t.source_task or "",
+            score(t.score, t.metric),
+            score(t.final_score, t.metric),
+            f"{t.seconds:.1f}",
+        ]
         for t in result.tasks
     )
     title = f"\n{result.scenario}, policy {result.policy}, seed {result.seed}\n"
     title += f"Scores are {SETTINGS[result.setting]}\n"
     print_table(["Task", "Route", "From", "Learned", "Final", "Seconds"], rows, title, text_columns=3)
+    for task in result.tasks:
+        if lines := findings(task):
+            table = [
+                f"Each row's effect: {Path(result.run, path)}"
+                for name, path in task.files.items()
+                if name == "effects.csv"
+            ]
+            print(task.name, *lines, *table, sep="\n  ", end="\n\n")
     print_facts(headline(result))
     print(f"Report: {Path(result.run, 'report.html')}")
 
@@ -120,8 +139,11 @@ def print_affinity(table: AffinityTable) -> None:
 def print_metrics(metrics: Mapping[str, Any]) -> None:
     values = dict(metrics)
     setting, tasks = values.pop("setting"), values.pop("tasks")
+    by_metric = values.pop("by_metric", {})
     facts = {}
     for name, value in values.items():
         is_difference = name.endswith(("transfer", "forgetting"))
         facts[name.replace("_", " ").capitalize()] = points(value) if is_difference else percent(value)
+    for metric, found in by_metric.items():
+        facts |= {f"{METRICS[metric]}: {key}": number(found[key]) for key in ("average", "forgetting")}
     print_facts(facts, f"{tasks} tasks, {SETTINGS.get(setting, 'in the setting of the matrix')}")

@@ -16,6 +16,8 @@ class Cost(BaseModel, frozen=True):
 
 
 class Entry(BaseModel, frozen=True):
+    """`scores`, `details` and `attachments` go by the position of the task that they are about."""
+
     name: str
     kind: str
     metric: str
@@ -29,6 +31,8 @@ class Entry(BaseModel, frozen=True):
     scores: dict[int, float]
     metrics: dict[str, float | None]
     cost: Cost
+    details: dict[int, dict[str, Any]] = {}
+    attachments: dict[int, dict[str, str]] = {}
     policy_state: Any = None
     nodes: dict[str, dict[str, Any]] = {}
     edges: list[dict[str, Any]] = []

@@ -11,27 +11,36 @@ from typing import Any
 import numpy as np
 
 from lifelong.streams.errors import InputError
-from lifelong.streams.tables import Row, as_number, is_missing, read_rows, read_text
+from lifelong.streams.text import Row, as_number, is_missing, read_rows, read_text
 
 SUMMARY = re.compile(
     r"(avg|average|mean|total|overall|init|initial|baseline|untrained)\.?( acc\w*)?", re.IGNORECASE
 )
 
 
-def matrix_csv(names: Sequence[str], matrix: np.ndarray, setting: str) -> str:
+def matrix_csv(names: Sequence[str], metrics: Sequence[str], matrix: np.ndarray, setting: str) -> str:
+    """A task that is not scored by accuracy has its metric after its name."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    labels = [_inert(name) for name in names]
+    labels = [
+        _label(name) + ("" if metric == "accuracy" else f" [{metric}]")
+        for name, metric in zip(names, metrics, strict=True)
+    ]
     writer.writerow([f"after task ({setting}-incremental)", *labels])
     for label, row in zip(labels, matrix.tolist(), strict=True):
         writer.writerow([label, *("" if math.isnan(score) else repr(score) for score in row)])
     return text.getvalue()
 
 
-def _inert(name: str) -> str:
-    """Text that a spreadsheet will not run as a formula, nor a reader take for a number or a comment."""
-    is_risky = name.lstrip()[:1] in "=+-@#" or as_number(name) is not None or is_missing(name)
-    return f"'{name}" if is_risky or SUMMARY.fullmatch(name) else name
+def inert(name: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return f"'{name}" if name.lstrip()[:1] in "=+-@" and as_number(name) is None else name
+
+
+def _label(name: str) -> str:
+    """Also text that a reader will not take for a number or a comment."""
+    is_risky = name.lstrip().startswith("#") or as_number(name) is not None or is_missing(name)
+    return f"'{name}" if is_risky or SUMMARY.fullmatch(name) else inert(name)
 
 
 def read_matrix(file: Path) -> np.ndarray:
@@ -43,6 +52,8 @@ def read_matrix(file: Path) -> np.ndarray:
     for label in (*header, *labels):
         if SUMMARY.fullmatch(label):
             raise InputError(f"{file}: {label!r} is not a task; remove that row or column")
+        if label.endswith(("[frechet]", "[root_pehe]", "[factual_rmse]")):
+            raise InputError(f"{file}: {label!r} is not an accuracy; give the run's folder instead")
     has_corner = is_missing(rows[0].cells[0])
     if (has_corner or _width(rows) != len(rows)) and _counts_up(rows[0].cells[has_corner:], rows[1:]):
         rows = rows[1:]

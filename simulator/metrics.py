@@ -34,11 +34,11 @@ class Scoreboard:
         """`alone` holds each task's score when it is learned by itself."""
         old, averages = self.current[:-1], self._averages
         return {
-            "average_accuracy": averages[-1],
+            "average_accuracy": averages[-1] if averages else None,
             "forgetting": _mean_gap(self._best_before, old),
             "backward_transfer": _mean_gap(old, self.first[:-1]),
             "forward_transfer": _mean_gap(self.first[1:], alone[1:]) if alone is not None else None,
-            "average_incremental_accuracy": fmean(averages),
+            "average_incremental_accuracy": fmean(averages) if averages else None,
             "learning_curve_area": float(np.trapezoid(averages)) / len(old) if old else None,
         }
 
@@ -55,6 +55,21 @@ def matrix_metrics(
     if untrained is not None and not np.isnan(before_learning).any():
         zero_shot = _mean_gap(before_learning.tolist(), untrained[1:])
     return board.metrics(alone) | {"zero_shot_forward_transfer": zero_shot}
+
+
+def error_metrics(histories: Sequence[Sequence[float]]) -> dict[str, float | None]:
+    """For a metric where lower is better, from each task's scores at every moment since it was learned.
+
+    As for accuracy, positive forgetting and negative backward transfer both mean worse.
+    """
+    old = [history for history in histories if len(history) > 1]
+    final = [history[-1] for history in old]
+    return {
+        "tasks": len(histories),
+        "average": fmean(history[-1] for history in histories),
+        "forgetting": _mean_gap(final, [min(history[:-1]) for history in old]),
+        "backward_transfer": _mean_gap([history[0] for history in old], final),
+    }
 
 
 def _mean_gap(values: Sequence[float], references: Sequence[float]) -> float | None:

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from lifelong.simulator.journal import Entry
+from lifelong.simulator.metrics import error_metrics
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -49,11 +50,11 @@ class Result:
     seed: int
     setting: str
     finished: bool
-    average_accuracy: float
+    average_accuracy: float | None
     forgetting: float | None
     backward_transfer: float | None
     forward_transfer: float | None
-    average_incremental_accuracy: float
+    average_incremental_accuracy: float | None
     learning_curve_area: float | None
     seconds: float
     wall_seconds: float | None
@@ -73,6 +74,8 @@ class Result:
         cls, folder: Path, manifest: Manifest, journal: Sequence[Entry], wall_seconds: float | None
     ) -> "Result":
         final = {position: score for entry in journal for position, score in entry.scores.items()}
+        latest = {position: facts for entry in journal for position, facts in entry.details.items()}
+        files = {position: names for entry in journal for position, names in entry.attachments.items()}
         ledger = {
             phase: {
                 "seconds": sum(entry.cost.seconds[phase] for entry in journal),
@@ -97,9 +100,14 @@ class Result:
             memory_bytes=last.cost.memory_bytes,
             experts=last.cost.experts,
             ledger=ledger,
-            by_metric={},
+            by_metric=_by_metric(journal),
             notes=manifest.notes,
-            tasks=[_task_result(entry, position, final[position]) for position, entry in enumerate(journal)],
+            tasks=[
+                _task_result(
+                    entry, position, final[position], latest.get(position, {}), files.get(position, {})
+                )
+                for position, entry in enumerate(journal)
+            ],
             manifest=manifest,
             journal=tuple(journal),
         )
@@ -112,11 +120,16 @@ class Result:
     @property
     def scores(self) -> np.ndarray:
         """`scores[i][j]` is the test score on task `j` after learning task `i`; NaN above the diagonal."""
-        matrix = np.full((len(self.journal),) * 2, np.nan)
-        for position, entry in enumerate(self.journal):
-            matrix[position] = matrix[max(position - 1, 0)]
-            matrix[position, list(entry.scores)] = list(entry.scores.values())
-        return matrix
+        return _matrix(self.journal)
+
+    def positions(self, metric: str) -> list[int]:
+        """Of the tasks that are scored by this metric."""
+        return [position for position, entry in enumerate(self.journal) if entry.metric == metric]
+
+    @property
+    def accuracies(self) -> np.ndarray:
+        """The rows and columns of `scores` for the tasks that are scored by accuracy."""
+        return np.asarray(self.scores[np.ix_(*[self.positions("accuracy")] * 2)])
 
     @property
     def graph(self) -> "nx.MultiDiGraph":
@@ -132,7 +145,28 @@ class Result:
         return graph
 
 
-def _task_result(entry: Entry, position: int, final_score: float) -> TaskResult:
+def _matrix(journal: Sequence[Entry]) -> np.ndarray:
+    matrix = np.full((len(journal),) * 2, np.nan)
+    for position, entry in enumerate(journal):
+        matrix[position] = matrix[max(position - 1, 0)]
+        matrix[position, list(entry.scores)] = list(entry.scores.values())
+    return matrix
+
+
+def _by_metric(journal: Sequence[Entry]) -> dict[str, Any]:
+    metrics = dict.fromkeys(entry.metric for entry in journal if entry.metric != "accuracy")
+    matrix = _matrix(journal if metrics else ())
+    return {
+        metric: error_metrics(
+            [matrix[j:, j].tolist() for j, entry in enumerate(journal) if entry.metric == metric]
+        )
+        for metric in metrics
+    }
+
+
+def _task_result(
+    entry: Entry, position: int, final_score: float, details: dict[str, Any], files: dict[str, str]
+) -> TaskResult:
     shown = {"name", "kind", "metric", "route", "method", "reason", "source_task", "expert", "train_size"}
     return TaskResult(
         entry.model_dump(include=shown),
@@ -140,4 +174,7 @@ def _task_result(entry: Entry, position: int, final_score: float) -> TaskResult:
         final_score=final_score,
         seconds=sum(entry.cost.seconds.values()),
         flops=sum(entry.cost.flops.values()),
+        notes=entry.nodes[f"task:{entry.name}"].get("notes", []),
+        details=details,
+        files=files,
     )

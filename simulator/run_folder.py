@@ -18,7 +18,8 @@ from lifelong.simulator.result import FORMAT, Manifest, Result
 from lifelong.streams.errors import InputError
 
 if TYPE_CHECKING:
-    from lifelong.agent.memory import Changes, Memory
+    from lifelong.agent.memory import Memory
+    from lifelong.simulator.simulation import Step
 
 MANIFEST, JOURNAL, SUMMARY, TENSORS = "run.json", "journal.jsonl", "summary.json", "memory"
 
@@ -78,9 +79,10 @@ class RunWriter:
         self._files: dict[str, str] = {}
         self.journal: list[Entry] = []
 
-    def append(self, entry: Entry, changes: "Changes") -> None:
+    def append(self, step: "Step") -> None:
         from safetensors.torch import save
 
+        entry, changes = step.entry, step.changes
         if not self.journal:
             self._folder = claim_folder(self._out, self._manifest.scenario["name"], self._manifest.policy)
             with _naming(self._folder / TENSORS):
@@ -91,7 +93,8 @@ class RunWriter:
             if record.tensors:
                 files[node] = f"{len(self.journal):04d}-{number}-{record.type}.safetensors"
                 write_atomically(self._folder / TENSORS / files[node], save(record.tensors))
-        entry = entry.model_copy(update={"files": files})
+        attachments = {position: self._attach(position, named) for position, named in step.files.items()}
+        entry = entry.model_copy(update={"files": files, "attachments": attachments})
         with _naming(self._folder / JOURNAL), (self._folder / JOURNAL).open("ab") as journal:
             journal.write(entry.model_dump_json().encode() + b"\n")
             journal.flush()
@@ -101,13 +104,25 @@ class RunWriter:
             (self._folder / TENSORS / self._files[node]).unlink()
         self._files |= files
 
+    def _attach(self, position: int, named: dict[str, bytes]) -> dict[str, str]:
+        """Write an exam's files. Paths are made of numbers, so that no task's name can steer them."""
+        folder = Path("tasks", f"{position + 1:03d}")
+        with _naming(self._folder / folder):
+            (self._folder / folder).mkdir(parents=True, exist_ok=True)
+        paths = {name: folder / f"after-{len(self.journal) + 1:03d}-{name}" for name in named}
+        for name, content in named.items():
+            write_atomically(self._folder / paths[name], content)
+        return {name: path.as_posix() for name, path in paths.items()}
+
     def publish(self, wall_seconds: float) -> Result:
         """Write the summary, the score matrix and the graph."""
         import networkx as nx
 
         result = Result.of(self._folder, self._manifest, self.journal, wall_seconds)
-        names = [entry.name for entry in self.journal]
-        write_atomically(self._folder / "scores.csv", matrix_csv(names, result.scores, result.setting))
+        names, metrics = zip(*((entry.name, entry.metric) for entry in self.journal), strict=True)
+        write_atomically(
+            self._folder / "scores.csv", matrix_csv(names, metrics, result.scores, result.setting)
+        )
         write_atomically(self._folder / "graph.json", as_json(nx.node_link_data(result.graph, edges="edges")))
         write_atomically(self._folder / SUMMARY, as_json(result.summary()))
         return result

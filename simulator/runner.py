@@ -54,12 +54,15 @@ def run_scenario(
         notes=list(stream.notes),
         environment=_environment(runtime),
     )
-    simulation, writer = Simulation(stream, Agent(scenario.agent, runtime, seed)), RunWriter(out, manifest)
+    simulation, writer = (
+        Simulation(stream, Agent(scenario.agent, runtime, seed), scenario.scoring),
+        RunWriter(out, manifest),
+    )
     publish_after = 0.0
     try:
         for position, name in enumerate(stream.names):
             watcher.task_started(name, position, len(stream))
-            writer.append(*simulation.step(chosen))
+            writer.append(simulation.step(chosen))
             watcher.task_finished(writer.journal[-1])
             if (now := time.perf_counter()) >= publish_after:
                 writer.publish(now - started)

@@ -9,16 +9,21 @@ from typing import Any
 
 from lifelong.agent.settings import AgentSettings
 from lifelong.streams.errors import InputError, unknown_name
-from lifelong.streams.schema import Name, StreamSpec, is_path, validate
-from lifelong.streams.tables import read_text
+from lifelong.streams.schema import Name, Section, StreamSpec, is_path, validate
+from lifelong.streams.text import read_text
 
 Overrides = Mapping[str, Any]
+
+
+class Scoring(Section):
+    inception_weights: Name | None = None
 
 
 class Scenario(StreamSpec):
     name: Name
     description: str = ""
     agent: AgentSettings = AgentSettings()
+    scoring: Scoring = Scoring()
     policies: dict[str, dict[str, Any]] = {}
 
 
@@ -81,9 +86,10 @@ def _position(entries: list[Any], key: str, path: str) -> int:
 def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make the table's file references absolute."""
     tasks = table.get("tasks")
-    for section in [table.get("split"), *(tasks if isinstance(tasks, list) else [])]:
-        if isinstance(section, dict) and is_path(section.get("data")):
-            section["data"] = str((folder / Path(section["data"]).expanduser()).resolve())
+    sources = [table.get("split"), *(tasks if isinstance(tasks, list) else [])]
+    for section, key in [(table.get("scoring"), "inception_weights"), *((one, "data") for one in sources)]:
+        if isinstance(section, dict) and is_path(section.get(key)):
+            section[key] = str((folder / Path(section[key]).expanduser()).resolve())
     return table | {
         key: _anchored_plugins(table[key], folder) for key in ("agent", "policies") if key in table
     }

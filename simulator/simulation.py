@@ -1,66 +1,80 @@
-"""The one step: observe, route, learn, evaluate. Test data lives only here."""
+"""The one step: observe, route, learn, evaluate. Test data lives only here, in each task's exam."""
 
 from collections import Counter
+from typing import NamedTuple
 
-from lifelong.agent.agent import Agent, Encounter, Learned, kind_of
+from lifelong.agent.agent import Agent, Encounter
 from lifelong.agent.memory import Changes
 from lifelong.agent.observation import Observation
 from lifelong.agent.policies.resolve import Policy
 from lifelong.agent.routes import Route
+from lifelong.simulator.exams import EXAMS
+from lifelong.simulator.exams.exam import Exam, Hall, Score
 from lifelong.simulator.journal import Cost, Entry
 from lifelong.simulator.metrics import Scoreboard
-from lifelong.streams.errors import InputError
+from lifelong.simulator.scenario import Scoring
+from lifelong.streams.errors import about
 from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.stream import Stream
-from lifelong.streams.task import Examples
 
 PHASES = ("loading", "affinity", "search", "training", "evaluation")
 
 
+class Step(NamedTuple):
+    """What one task changed. `files` holds the exams' files, by task position and name."""
+
+    entry: Entry
+    changes: Changes
+    files: dict[int, dict[str, bytes]]
+
+
 class Simulation:
-    def __init__(self, stream: Stream, agent: Agent) -> None:
+    def __init__(self, stream: Stream, agent: Agent, scoring: Scoring | None = None) -> None:
         self.agent = agent
         self._meter = agent.runtime.meter
         self._trials = iter(stream)
-        self._tests: dict[str, Examples] = {}
+        self._hall = Hall(agent.runtime, agent.seed, scoring or Scoring())
+        self._exams: dict[str, Exam] = {}
         self._board = Scoreboard()
+        self._places: dict[int, int] = {}
         self._encounter: Encounter
         self._charged: tuple[dict[str, float], Counter[str]] = {}, Counter()
 
-    def step(self, policy: Policy) -> tuple[Entry, Changes]:
+    def step(self, policy: Policy) -> Step:
         seen = self.observe()
-        try:
+        with about(f"task {seen.task.name!r}"):
             with (
                 self._meter.phase("affinity"),
                 owned_randomness(derive_seed(self.agent.seed, seen.task.position)),
             ):
                 route = policy.route(seen)
-            entry, changes = self.act(route)
-        except InputError as error:
-            raise InputError(f"task {seen.task.name!r}: {error}") from None
-        return entry.model_copy(update={"policy_state": policy.state()}), changes
+            step = self.act(route)
+        return step._replace(entry=step.entry.model_copy(update={"policy_state": policy.state()}))
 
     def observe(self) -> Observation:
         """Bring in the next task."""
         with self._meter.phase("loading"):
             trial = next(self._trials)
-        self._tests[trial.task.name] = trial.test
+            with owned_randomness(self.agent.seed):
+                self._exams[trial.task.name] = EXAMS.load(trial.task.kind)(trial, self._hall)
         with self._meter.phase("affinity"):
             self._encounter = self.agent.observe(trial.task)
         return self._encounter.observation
 
-    def act(self, route: Route) -> tuple[Entry, Changes]:
+    def act(self, route: Route) -> Step:
         """Learn the observed task by `route`, and score every task that this may have changed."""
-        task = self._encounter.task
-        learned = self.agent.learn(self._encounter, route)
+        task, position = self._encounter.task, self._encounter.observation.task.position
+        learned, metric = self.agent.learn(self._encounter, route), self._exams[task.name].metric
         with self._meter.phase("evaluation"), owned_randomness(self.agent.seed):
-            scores = self._evaluate(learned, task.kind)
-        self._board.add(scores)
+            scores = dict(map(self._examine, learned.changed))
+        if metric == "accuracy":
+            self._places[position] = len(self._places)
+            self._board.add({self._places[position]: score.value for position, score in scores.items()})
         changes = self.agent.memory.take_changes()
         entry = Entry(
             name=task.name,
             kind=task.kind,
-            metric=kind_of(task.kind).metric,
+            metric=metric,
             route=route.name,
             method=getattr(route, "method", None),
             reason=str(route.reason),
@@ -68,20 +82,20 @@ class Simulation:
             expert=learned.expert,
             train_size=len(task.train),
             data_sha256=task.train.digest(),
-            scores=scores,
+            scores={position: score.value for position, score in scores.items()},
+            details={position: score.details for position, score in scores.items() if score.details},
             metrics=self._board.metrics(),
             cost=self._cost(),
             nodes={node: record.facts() for node, record in changes.nodes.items()},
             edges=changes.edges,
         )
-        return entry, changes
+        return Step(
+            entry, changes, {position: score.files for position, score in scores.items() if score.files}
+        )
 
-    def _evaluate(self, learned: Learned, kind: str) -> dict[int, float]:
-        memory = self.agent.memory
-        records = [memory.solver_of(name)[1] for name in learned.changed]
-        tests = [(record, self._tests[record.name]) for record in records]
-        scores = kind_of(kind).scores(memory[learned.expert], tests, self.agent.runtime)
-        return {record.position: score for record, score in zip(records, scores, strict=True)}
+    def _examine(self, name: str) -> tuple[int, Score]:
+        expert, record = self.agent.memory.solver_of(name)
+        return record.position, self._exams[name].score(expert, record)
 
     def _cost(self) -> Cost:
         """What the meter has run up since the last step."""

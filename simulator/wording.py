@@ -4,6 +4,7 @@ from lifelong.simulator.result import Result
 
 UNDEFINED = "n/a"
 SETTINGS = {"task": "task-incremental (the task is known at test time)"}
+METRICS = {"frechet": "Fréchet distance", "root_pehe": "√PEHE", "factual_rmse": "factual RMSE"}
 
 
 def percent(fraction: float | None) -> str:
@@ -14,6 +15,15 @@ def points(fraction: float | None) -> str:
     return UNDEFINED if fraction is None else f"{fraction * 100:z.1f} points"
 
 
+def number(value: float | None) -> str:
+    """Three significant digits, without an exponent for large values."""
+    return UNDEFINED if value is None else f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+
+
+def score(value: float, metric: str) -> str:
+    return percent(value) if metric == "accuracy" else f"{METRICS[metric]} {number(value)}"
+
+
 def scaled(count: float, unit: str = "") -> str:
     """1234567 as `1.23 M`."""
     power = sum(count >= 999.5 * 1000**step for step in range(6))
@@ -21,10 +31,17 @@ def scaled(count: float, unit: str = "") -> str:
 
 
 def headline(result: Result) -> dict[str, str]:
-    return {
+    accuracy = {
         "Average accuracy": percent(result.average_accuracy),
         "Forgetting": points(result.forgetting),
         "Backward transfer": points(result.backward_transfer),
+    }
+    return {
+        **({} if result.average_accuracy is None else accuracy),
+        **{
+            f"Average {METRICS[metric]}": number(found["average"])
+            for metric, found in result.by_metric.items()
+        },
         "Time": f"{result.seconds:.1f} s",
         "Compute": scaled(result.flops, "FLOPs"),
         "Experts": str(result.experts),

@@ -2,18 +2,19 @@
 
 import zipfile
 import zlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lifelong.streams.errors import InputError, unknown_name
+from lifelong.streams.errors import InputError, about, unknown_name
 from lifelong.streams.inputs import channels_first, require_finite, scale_for
 from lifelong.streams.named_sets import BUNDLED, Arrays, bundled_digits, locate
 from lifelong.streams.schema import is_path
-from lifelong.streams.task import Examples, hash_arrays
+from lifelong.streams.task import Column, Examples, hash_arrays
 
 REQUIRED = ("x_train", "y_train", "x_test", "y_test")
 OPTIONAL = ("class_names", "coarse_of_fine", "coarse_names")
@@ -21,7 +22,10 @@ OPTIONAL = ("class_names", "coarse_of_fine", "coarse_names")
 
 @dataclass(frozen=True, eq=False)
 class DataSet:
-    """Labels in `train` and `test` are positions in `labels` (the file's own values) and `class_names`."""
+    """Labels in `train` and `test` are positions in `labels` (the file's own values) and `class_names`.
+
+    In a set that comes without a split, `test` is `train`, and the plan sets test rows aside.
+    """
 
     source: str
     train: Examples
@@ -30,6 +34,18 @@ class DataSet:
     class_names: tuple[str, ...]
     superclasses: dict[str, list[int]]
     digest: str
+    columns: tuple[Column, ...] = ()
+    lines: np.ndarray | None = None
+    potential_outcomes: Tensor | None = None
+    notes: Sequence[str] = ()
+
+    @property
+    def is_split(self) -> bool:
+        return self.test is not self.train
+
+    def pooled(self) -> "DataSet":
+        rows = self.train + self.test if self.is_split else self.train
+        return replace(self, train=rows, test=rows)
 
     @property
     def name(self) -> str:
@@ -56,10 +72,8 @@ def load_data_set(data: str) -> DataSet:
     if data == BUNDLED:
         return _from_arrays(data, bundled_digits())
     file = Path(data) if is_path(data) else locate(data)
-    try:
+    with about(file):
         return _from_arrays(data, _read(file))
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
 
 
 def _read(file: Path) -> Arrays:
@@ -79,7 +93,7 @@ def _read(file: Path) -> Arrays:
 
 
 def _from_arrays(source: str, arrays: Arrays) -> DataSet:
-    train_x, test_x = (_inputs(arrays[key], key) for key in ("x_train", "x_test"))
+    train_x, test_x = (inputs_of(arrays[key], key) for key in ("x_train", "x_test"))
     if train_x.shape[1:] != test_x.shape[1:]:
         raise InputError(f"x_train has shape {arrays['x_train'].shape} but x_test {arrays['x_test'].shape}")
     train_x, test_x = map(scale_for(train_x), (train_x, test_x))
@@ -109,7 +123,7 @@ def _from_arrays(source: str, arrays: Arrays) -> DataSet:
     )
 
 
-def _inputs(array: np.ndarray, key: str) -> Tensor:
+def inputs_of(array: np.ndarray, key: str) -> Tensor:
     if array.dtype.kind not in "biuf" or not 2 <= array.ndim <= 4:
         raise InputError(f"{key} must be numbers shaped N×H×W, N×H×W×C, N×C×H×W or N×D, not {array.shape}")
     if not array.size:

@@ -1,6 +1,7 @@
 """The error for anything a user can fix, and the wording shared by its messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 MOST_NAMES_LISTED = 20
@@ -8,6 +9,15 @@ MOST_NAMES_LISTED = 20
 
 class InputError(ValueError):
     """Bad input. The message names the cause; the command line prints it without a traceback."""
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Put `subject` before the message of any `InputError` in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
 
 
 def unknown_name(what: str, name: object, known: Iterable[object]) -> str:

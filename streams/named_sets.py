@@ -23,6 +23,15 @@ TORCHVISION_CLASSES = {
     "mnist": "MNIST",
     "svhn": "SVHN",
 }
+TABLE_SOURCES = {
+    "ihdp_01": "datasets/IHDP/csv/ihdp_npci_1.csv in github.com/AMLab-Amsterdam/CEVAE, under the header "
+    "treatment, y_factual, y_cfactual, mu0, mu1, x1 … x25",
+    "lalonde_nsw": "the Dehejia-Wahba sample at users.nber.org/~rdehejia/nswdata2.html, under the header "
+    "treat, age, educ, black, hisp, marr, nodegree, re74, re75, re78",
+    "lalonde_cps": "the CPS controls at users.nber.org/~rdehejia/nswdata2.html, under lalonde_nsw's header",
+    "twins": "data/Twin_data.csv in github.com/jsyoon0823/GANITE, with the two outcomes as y0 and y1 "
+    "(1 for a death in the first year)",
+}
 Arrays = dict[str, np.ndarray]
 
 
@@ -46,6 +55,17 @@ def locate(name: str) -> Path:
         np.savez(Path(scratch, file.name), **arrays)
         Path(scratch, file.name).replace(file)
     return file
+
+
+def locate_table(name: str) -> Path:
+    file = data_folder() / f"{name}.csv"
+    if file.exists():
+        return file
+    if name in TABLE_SOURCES:
+        raise InputError(f"{file} is missing; make it from {TABLE_SOURCES[name]}")
+    raise InputError(
+        unknown_name("table", name, [*TABLE_SOURCES, *(f.stem for f in file.parent.glob("*.csv"))])
+    )
 
 
 def bundled_digits() -> Arrays:

@@ -1,6 +1,7 @@
 """From a scenario's task list to the rows and labels of each task."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -8,16 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from lifelong.streams.datasets import DataSet, load_data_set
-from lifelong.streams.errors import InputError
+from lifelong.streams.errors import InputError, about
 from lifelong.streams.rows import RowPool, balance, stratified
 from lifelong.streams.schema import Sampling, SplitSpec, StreamSpec, TaskSpec, Transform
 from lifelong.streams.seeds import derive_seed
+from lifelong.streams.table_sets import load_table_sets
+from lifelong.streams.task import Column
 from lifelong.streams.transforms import ImageChange
+
+TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class PlannedTask:
     name: str
+    spec: TaskSpec
     class_names: tuple[str, ...]
     data: DataSet
     label_of_class: np.ndarray
@@ -33,42 +39,49 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
 
-def plan_stream(spec: StreamSpec, seed: int) -> Plan:
-    """Check every task against its data and choose its rows, before anything is learned."""
+def plan_stream(spec: StreamSpec, seed: int, known: Sequence[tuple[Column, ...]] = ()) -> Plan:
+    """Check every task against its data and choose its rows, before anything is learned.
+
+    `known` holds the column encodings of tables that an agent has already learned.
+    """
     load = cache(load_data_set)
-    pools: dict[str, RowPool] = {}
+    pooled = cache(lambda data: load(data).pooled())
+    specs = _named(_split_tasks(spec.split, load) if spec.split else spec.tasks)
+    tables = load_table_sets({name: task for name, task in specs.items() if task.is_table}, seed, known)
+    # If one task drew on a set's test rows for training, no other could be scored on them.
+    resplit = {task.data for task in specs.values() if task.resplit}
+    pools: dict[tuple[str, int], RowPool] = {}
     plan = Plan()
-    specs = _split_tasks(spec.split, load) if spec.split else spec.tasks
-    if not specs:
-        raise InputError("no tasks; add [[tasks]] or [split]")
-    names = {task.name for task in specs}
-    for position, task in enumerate(specs):
-        name = task.name or f"{Path(task.data).stem}-{position + 1}"
-        try:
-            if not task.name and name in names:
-                raise InputError("another task has this name; name them both")
-            data = load(task.data)
-            if task.data not in pools:
-                pools[task.data] = RowPool(len(data.train), derive_seed(seed, "training rows"))
-            planned = _plan_task(name, task, data, pools[task.data], seed)
-        except InputError as error:
-            raise InputError(f"task {name!r}: {error}") from None
+    for name, task in specs.items():
+        with about(f"task {name!r}"):
+            data = tables.get(name) or (pooled if task.data in resplit else load)(task.data)
+            if (key := (task.data, len(data.train))) not in pools:
+                pools[key] = RowPool(len(data.train), derive_seed(seed, "training rows"))
+            planned = _plan_task(name, task, data, pools[key], seed)
         plan.tasks.append(planned)
-        for key, rows in (
-            ("train_size", planned.train),
-            ("val_size", planned.validation),
-            ("test_size", planned.test),
-        ):
-            if len(rows) < (getattr(task, key) or 0):
-                plan.notes.append(f"{name}: {key} is capped at {len(rows)}, all that {data.name} has for it")
+        plan.notes += [note for note in data.notes if note not in plan.notes]
+        sizes = {"train_size": planned.train, "val_size": planned.validation, "test_size": planned.test}
+        for size, rows in sizes.items():
+            if len(rows) < (getattr(task, size) or 0):
+                plan.notes.append(f"{name}: {size} is capped at {len(rows)}, all that {data.name} has for it")
     return plan
 
 
+def _named(specs: Sequence[TaskSpec]) -> dict[str, TaskSpec]:
+    if not specs:
+        raise InputError("no tasks; add [[tasks]] or [split]")
+    names, named = {task.name for task in specs}, {}
+    for position, task in enumerate(specs):
+        name = task.name or f"{Path(task.data).stem}-{position + 1}"
+        if not task.name and name in names:
+            raise InputError(f"task {name!r}: another task has this name; name them both")
+        named[name] = task
+    return named
+
+
 def _split_tasks(split: SplitSpec, load: Callable[[str], DataSet]) -> tuple[TaskSpec, ...]:
-    try:
+    with about("split.data"):
         data = load(split.data)
-    except InputError as error:
-        raise InputError(f"split.data: {error}") from None
     classes = len(data.labels)
     if split.tasks > classes // 2:
         raise InputError(
@@ -97,17 +110,51 @@ def _plan_task(name: str, spec: TaskSpec, data: DataSet, pool: RowPool, seed: in
         raise InputError(f"train_size {spec.train_size} cannot cover {len(class_names)} classes")
     train_labels, test_labels = label_of_class[data.train.y.numpy()], label_of_class[data.test.y.numpy()]
     members = data.train.y.numpy() if spec.groups or spec.rest else None
-    train, validation = pool.deal(train_labels, spec.train_size, spec.val_size, spec.balanced, members)
-
-    test = np.random.default_rng(derive_seed(seed, "test rows")).permutation(len(test_labels))
-    test = test[test_labels[test] >= 0]
-    test = stratified(
-        balance(test, test_labels) if spec.balanced else test, test_labels, spec.test_size or len(test)
-    )
+    if spec.kind == "generation" and data.train.x.ndim != 4:
+        raise InputError("generation needs images, and this data holds vectors")
+    test = _test_rows(spec, test_labels, None if data.is_split else pool, seed)
+    if spec.kind == "few-shot":
+        train, validation = pool.deal_shots(train_labels, spec.shots, spec.val_size or 0)
+    else:
+        # A study is cross-validated on all its rows, and a GAN has no use for held-out ones.
+        val_size = spec.val_size if spec.kind == "classification" else spec.val_size or 0
+        train, validation = pool.deal(train_labels, spec.train_size, val_size, spec.balanced, members)
+    if len(absent := np.setdiff1d(range(len(class_names)), train_labels[train])):
+        raise InputError(f"class {class_names[absent[0]]!r} has no training rows left")
     if not len(test):
         raise InputError(f"it is empty: {data.name} has no test rows of its classes")
+    _check_episodes(spec, class_names, test_labels[test])
     change = None if spec.transform == Transform() else ImageChange(spec.transform, data.train.x.shape[1:])
-    return PlannedTask(name, class_names, data, label_of_class, train, validation, np.sort(test), change)
+    return PlannedTask(
+        name, spec, class_names, data, label_of_class, train, validation, np.sort(test), change
+    )
+
+
+def _test_rows(spec: TaskSpec, labels: np.ndarray, unsplit: RowPool | None, seed: int) -> np.ndarray:
+    if unsplit is None:
+        rows = np.random.default_rng(derive_seed(seed, "test rows")).permutation(len(labels))
+        rows = rows[labels[rows] >= 0]
+    elif spec.kind == "few-shot":
+        size = spec.test_size or int((labels >= 0).sum()) - (spec.val_size or 0) - spec.shots * (
+            labels.max() + 1
+        )
+        rows = unsplit.reserve(labels, max(size, 1), spec.shots)
+    else:
+        rows = unsplit.reserve(labels, spec.test_size or math.ceil(TEST_SHARE * (labels >= 0).sum()))
+    return stratified(balance(rows, labels) if spec.balanced else rows, labels, spec.test_size or len(rows))
+
+
+def _check_episodes(spec: TaskSpec, class_names: tuple[str, ...], test_labels: np.ndarray) -> None:
+    if not spec.episodes:
+        return
+    if spec.ways > len(class_names):
+        raise InputError(f"ways is {spec.ways}, and the task has {len(class_names)} classes")
+    sizes = np.bincount(test_labels, minlength=len(class_names))
+    if sizes.min() < spec.shots + spec.queries:
+        raise InputError(
+            f"an episode takes {spec.shots} shots and {spec.queries} queries from a class's test rows, "
+            f"and {class_names[sizes.argmin()]!r} has {sizes.min()}"
+        )
 
 
 def _relabel(spec: TaskSpec, data: DataSet) -> tuple[tuple[str, ...], np.ndarray]:
@@ -130,6 +177,6 @@ def _relabel(spec: TaskSpec, data: DataSet) -> tuple[tuple[str, ...], np.ndarray
             raise InputError(f"rest {spec.rest!r} is empty: classes and groups leave nothing over")
         label_of_class[label_of_class < 0] = len(names)
         names.append(spec.rest)
-    if len(names) < 2:
+    if len(names) < 2 and spec.kind != "generation":
         raise InputError('it has one class; list at least two, or add rest = "other"')
     return tuple(names), label_of_class

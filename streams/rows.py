@@ -36,13 +36,40 @@ def _rank_and_count(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class RowPool:
     """Deals one data set's training split out to tasks.
 
-    Tasks get disjoint training rows while rows last. A row keeps its first role, training or validation.
+    Tasks get disjoint training rows while rows last. A row keeps its first role.
     """
 
     def __init__(self, rows: int, seed: int) -> None:
         self._order = np.random.default_rng(seed).permutation(rows)
         self._times_trained = np.zeros(rows, dtype=int)
         self._validates = np.zeros(rows, dtype=bool)
+        self._tests = np.zeros(rows, dtype=bool)
+
+    def reserve(self, labels: np.ndarray, size: int, spared: int = 1) -> np.ndarray:
+        """Test rows, for data without a split of its own. Each class keeps `spared` rows for training."""
+        rows = self._order[labels[self._order] >= 0]
+        trainable = rows[~self._tests[rows] & ~self._validates[rows]]
+        is_spare = (_rank_and_count(labels[trainable])[0] >= spared) & (self._times_trained[trainable] == 0)
+        test = stratified(
+            np.concatenate([rows[self._tests[rows]], trainable[is_spare][::-1]]), labels, size, rows
+        )
+        self._tests[test] = True
+        return test
+
+    def deal_shots(self, labels: np.ndarray, shots: int, val_size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `shots` training rows of each class, and validation rows."""
+        validation = self._open_rows(labels)
+        trainable = validation[~self._validates[validation]]
+        train = trainable[_rank_and_count(labels[trainable])[0] < shots]
+        self._times_trained[train] += 1
+        validation = stratified(validation[self._times_trained[validation] == 0][::-1], labels, val_size)
+        self._validates[validation] = True
+        return train, validation
+
+    def _open_rows(self, labels: np.ndarray) -> np.ndarray:
+        """The task's rows that are not test rows, least used first."""
+        rows = self._order[(labels[self._order] >= 0) & ~self._tests[self._order]]
+        return np.asarray(rows[np.argsort(self._times_trained[rows], kind="stable")])
 
     def deal(
         self,
@@ -64,8 +91,7 @@ class RowPool:
                 part = part[np.argsort(depth, kind="stable")]
             return balance(part, labels) if balanced else part
 
-        rows = self._order[labels[self._order] >= 0]
-        rows = rows[np.argsort(self._times_trained[rows], kind="stable")]
+        rows = self._open_rows(labels)
         population = balance(rows, labels) if balanced else rows
         available = len(population)
         if val_size is None:

@@ -49,15 +49,55 @@ class Sampling(Section):
     val_size: CountOrZero | None = None
     test_size: Count | None = None
     balanced: bool = False
+    resplit: bool = False
     transform: Transform = Transform()
+
+
+KEYS_OF_KIND = {
+    "few-shot": ("shots", "episodes", "ways", "queries"),
+    "causal": ("treatment", "outcome", "potential_outcomes", "control", "flip_treatment", "parameters"),
+}
+KEYS_NOT_OF_KIND = {
+    "few-shot": ("train_size",),
+    "generation": ("label",),
+    "causal": ("label", "classes", "groups", "rest", "balanced", "transform"),
+}
 
 
 class TaskSpec(Sampling):
     name: Name | None = None
-    kind: Literal["classification"] = "classification"
+    kind: Literal["classification", "few-shot", "generation", "causal"] = "classification"
     classes: Classes | None = None
     groups: dict[Name, Classes] = {}
     rest: Name | None = None
+    label: Name | None = None
+    ignore: tuple[Name, ...] = ()
+    shots: Count = 5
+    episodes: Annotated[int, Field(ge=2, le=100_000, strict=True)] | None = None
+    ways: Annotated[int, Field(ge=2, strict=True)] = 5
+    queries: Count = 15
+    treatment: Name = "treatment"
+    outcome: Name = "outcome"
+    potential_outcomes: tuple[Name, ...] = ()
+    control: int | str | None = None
+    flip_treatment: Share = 0
+    parameters: dict[str, Any] = {}
+
+    @property
+    def is_table(self) -> bool:
+        return self.kind == "causal" or self.label is not None
+
+    @model_validator(mode="after")
+    def _keys_fit_the_kind(self) -> Self:
+        given = self.model_dump(exclude_defaults=True)
+        for kind, keys in KEYS_OF_KIND.items():
+            if kind != self.kind and (wrong := given.keys() & keys):
+                raise ValueError(f'{min(wrong)} needs kind = "{kind}"')
+        if wrong := given.keys() & KEYS_NOT_OF_KIND.get(self.kind, ()):
+            raise ValueError(f"{min(wrong)} does not apply to a {self.kind} task")
+        if not self.is_table and (self.ignore or self.data.lower().endswith((".csv", ".tsv"))):
+            raise ValueError('a table needs label = "its column of classes", or kind = "causal"')
+        return self
 
 
 class SplitSpec(Sampling):

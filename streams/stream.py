@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,41 +10,46 @@ import torch
 from torch import Tensor
 
 from lifelong.streams.benchmark import build_benchmark
-from lifelong.streams.errors import InputError
+from lifelong.streams.errors import InputError, about
+from lifelong.streams.families import FAMILIES
 from lifelong.streams.inputs import channels_first, require_finite, scale_for
-from lifelong.streams.plan import plan_stream
+from lifelong.streams.plan import PlannedTask, plan_stream
 from lifelong.streams.rows import RowPool
 from lifelong.streams.schema import StreamSpec
 from lifelong.streams.seeds import derive_seed, owned_randomness
-from lifelong.streams.task import Examples, Task, Trial
+from lifelong.streams.task import Column, Examples, Task, Trial
+from lifelong.streams.trials import planned_trial
 
 
 @dataclass(eq=False)
 class Stream:
-    """An Avalanche classification benchmark with a name for each task.
-
-    `class_names` names the labels 0, 1, … of each task; without it, the label values are the names.
-    """
+    """An Avalanche benchmark with a name for each task, and their `plans` if it was built from a scenario."""
 
     benchmark: Any
     names: Sequence[str]
     seed: int
-    class_names: Sequence[tuple[str, ...]] | None = None
-    data_sets: dict[str, dict[str, Any]] = field(default_factory=dict)
+    plans: Sequence[PlannedTask] = ()
     notes: Sequence[str] = ()
     _shared_test: Examples | None = field(default=None, init=False)
 
     @classmethod
-    def from_spec(cls, spec: StreamSpec, seed: int) -> "Stream":
-        plan = plan_stream(spec, seed)
+    def from_spec(cls, spec: StreamSpec, seed: int, known: Sequence[tuple[Column, ...]] = ()) -> "Stream":
+        plan = plan_stream(spec, seed, known)
         with owned_randomness(seed):
             benchmark = build_benchmark(plan.tasks)
-        data_sets = {
-            data.source: {"train_rows": len(data.train), "test_rows": len(data.test), "sha256": data.digest}
-            for data in (task.data for task in plan.tasks)
+        return cls(benchmark, [task.name for task in plan.tasks], seed, plan.tasks, plan.notes)
+
+    @property
+    def data_sets(self) -> dict[str, dict[str, Any]]:
+        """The size and hash of each source. A generated study goes under its task's name."""
+        return {
+            plan.name if plan.spec.data in FAMILIES else plan.data.source: {
+                "train_rows": len(plan.data.train),
+                "test_rows": len(plan.data.test) if plan.data.is_split else 0,
+                "sha256": plan.data.digest,
+            }
+            for plan in self.plans
         }
-        names, class_names = zip(*((task.name, task.class_names) for task in plan.tasks), strict=True)
-        return cls(benchmark, names, seed, class_names, data_sets, plan.notes)
 
     @classmethod
     def from_benchmark(cls, benchmark: Any, seed: int) -> "Stream":
@@ -61,21 +67,26 @@ class Stream:
         return len(self.names)
 
     def __iter__(self) -> Iterator[Trial]:
-        tests, validations = (
-            list(self.benchmark.test_stream),
-            list(getattr(self.benchmark, "valid_stream", ())),
-        )
-        for position, experience in enumerate(self.benchmark.train_stream):
-            validation = validations[position] if len(validations) == len(self) else None
-            try:
-                trial = self._trial(position, experience, validation, tests)
-            except InputError as error:
-                raise InputError(f"task {self.names[position]!r}: {error}") from None
-            yield trial
+        return map(self.trial, range(len(self)))
 
-    def _trial(self, position: int, experience: Any, valid_experience: Any, tests: list[Any]) -> Trial:
+    @cached_property
+    def _experiences(self) -> tuple[list[Any], ...]:
+        return tuple(list(getattr(self.benchmark, f"{s}_stream", ())) for s in ("train", "valid", "test"))
+
+    def trial(self, position: int) -> Trial:
+        trains, validations, tests = self._experiences
         seed = derive_seed(self.seed, "experience")
-        train = _read(experience, "training", seed)
+        with about(f"task {self.names[position]!r}"):
+            if self.plans:
+                train, valid, test = (_read(part[position], "planned", seed) for part in self._experiences)
+                return planned_trial(self.plans[position], train, valid, test, seed)
+            validation = validations[position] if len(validations) == len(self) else None
+            return self._foreign_trial(position, trains[position], validation, tests, seed)
+
+    def _foreign_trial(
+        self, position: int, experience: Any, valid_experience: Any, tests: list[Any], seed: int
+    ) -> Trial:
+        train = _read_finite(experience, "training", seed)
         if not len(train):
             raise InputError("it is empty: it has no training rows")
         values = train.y.unique()
@@ -95,12 +106,12 @@ class Stream:
             train_rows, validation_rows = RowPool(len(train), seed).deal(train.y.numpy())
             train, validation = train[torch.from_numpy(train_rows)], train[torch.from_numpy(validation_rows)]
         else:
-            validation = prepared(_read(valid_experience, "validation", seed))
+            validation = prepared(_read_finite(valid_experience, "validation", seed))
             validation = validation[validation.y >= 0] if len(validation) else train[:0]
             train = train[torch.from_numpy(np.random.default_rng(seed).permutation(len(train)))]
 
         if len(tests) == len(self):
-            test = prepared(_read(tests[position], "test", seed))
+            test = prepared(_read_finite(tests[position], "test", seed))
         else:
             pooled = self._pooled(tests, seed)
             ours = torch.isin(pooled.y, values)
@@ -113,15 +124,14 @@ class Stream:
             raise InputError(
                 f"training inputs are {tuple(train.x.shape[1:])}, test inputs {tuple(test.x.shape[1:])}"
             )
-        class_names = self.class_names[position] if self.class_names else tuple(map(str, values.tolist()))
-        return Trial(Task(self.names[position], class_names, train, validation), test)
+        return Trial(Task(self.names[position], tuple(map(str, values.tolist())), train, validation), test)
 
     def _pooled(self, tests: list[Any], seed: int) -> Examples:
         """The whole test stream, for benchmarks that do not pair it with their tasks."""
         if self._shared_test is None:
             if not tests:
                 raise InputError("the benchmark's test_stream is empty")
-            parts = [_read(experience, "test", seed) for experience in tests]
+            parts = [_read_finite(experience, "test", seed) for experience in tests]
             self._shared_test = Examples(torch.cat([p.x for p in parts]), torch.cat([p.y for p in parts]))
         return self._shared_test
 
@@ -143,8 +153,13 @@ def _read(experience: Any, split: str, seed: int) -> Examples:
                 )
             x[row] = value
             y.append(_as_label(sample[1]))
-    require_finite(x, f"its {split} data")
-    return Examples(channels_first(x), torch.tensor(y, dtype=torch.int64))
+    return Examples(x, torch.tensor(y, dtype=torch.int64))
+
+
+def _read_finite(experience: Any, split: str, seed: int) -> Examples:
+    rows = _read(experience, split, seed)
+    require_finite(rows.x, f"its {split} data")
+    return Examples(channels_first(rows.x), rows.y)
 
 
 def _as_tensor(value: Any) -> Tensor:

@@ -1,28 +1,47 @@
 """A task as the agent gets it, and the trial that the simulator keeps around it."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 
+class Column(NamedTuple):
+    """An input column of a table. One with `levels` holds categories, and any other holds numbers."""
+
+    name: str
+    levels: tuple[str, ...]
+    has_gaps: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Inputs (N×C×H×W images or N×D vectors; bytes or floats) with labels counted from 0."""
+    """Inputs (N×C×H×W images or N×D vectors; bytes or floats) with labels counted from 0.
+
+    In a study the label is the treatment, and `outcome` is what followed it. NaN is a gap in a table.
+    """
 
     x: Tensor
     y: Tensor
+    outcome: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Tensor | slice) -> "Examples":
-        return Examples(self.x[rows], self.y[rows])
+        return Examples(*(part[rows] for part in self.parts))
 
     def __add__(self, other: "Examples") -> "Examples":
-        return Examples(torch.cat([self.x, other.x]), torch.cat([self.y, other.y]))
+        return Examples(*map(torch.cat, zip(self.parts, other.parts, strict=True)))
+
+    @property
+    def parts(self) -> tuple[Tensor, ...]:
+        return (self.x, self.y) if self.outcome is None else (self.x, self.y, self.outcome)
 
     def spread(self, most: int) -> "Examples":
         """At most `most` rows, taken from the classes in turn. Label values play no part in the choice."""
@@ -42,7 +61,11 @@ class Examples:
 
     def digest(self) -> str:
         """A hash of the content."""
-        return hash_arrays(self.x.numpy(), self.y.numpy())
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
+        return hash_arrays(*(part.numpy() for part in self.parts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +77,7 @@ class Task:
     train: Examples
     validation: Examples
     kind: str = "classification"
+    columns: tuple[Column, ...] = ()
 
     @property
     def classes(self) -> int:
@@ -64,12 +88,43 @@ class Task:
         return tuple(self.train.x.shape[1:])
 
 
+@dataclass(frozen=True)
+class Episodes:
+    count: int
+    ways: int
+    shots: int
+    queries: int
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The data set behind a generation task: `rows` has all its classes, and `key` names its content."""
+
+    key: str
+    rows: Callable[[], Examples]
+    label_of_class: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Every row of a causal task's table, with the positions of its training and test rows."""
+
+    rows: Examples
+    lines: Sequence[int]
+    train: Tensor
+    test: Tensor
+    potential_outcomes: Tensor | None
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A task with the test data that only the simulator sees."""
+    """A task with what only the simulator sees: the test data, and whatever else its kind is scored by."""
 
     task: Task
     test: Examples
+    episodes: Episodes | None = None
+    reference: Reference | None = None
+    study: Study | None = None
 
 
 def hash_arrays(*arrays: np.ndarray) -> str:

@@ -8,7 +8,9 @@ import torch
 from lifelong.agent.agent import Agent
 from lifelong.agent.policies.resolve import resolve_policy
 from lifelong.agent.runtime import make_runtime
-from lifelong.simulator.scenario import build_scenario
+from lifelong.simulator.exams import EXAMS
+from lifelong.simulator.exams.exam import Hall
+from lifelong.simulator.scenario import Scoring, build_scenario
 from lifelong.simulator.simulation import Simulation
 from lifelong.streams.named_sets import bundled_digits
 from lifelong.streams.stream import Stream
@@ -44,6 +46,11 @@ def simulate(policy, tasks=THREE_TASKS, seed=0, **settings):
     stream = Stream.from_spec(scenario_of(tasks), seed)
     simulation, chosen = Simulation(stream, new_agent(seed, **settings)), resolve_policy(policy, {})
     return simulation.agent, [simulation.step(chosen)[0] for _ in tasks]
+
+
+def examine(memory, trial, **scoring):
+    exam = EXAMS.load(trial.task.kind)(trial, Hall(make_runtime("cpu"), 0, Scoring(**scoring)))
+    return exam.score(*memory.solver_of(trial.task.name))
 
 
 def write_scenario(file="stream.toml", tasks=THREE_TASKS, **agent):

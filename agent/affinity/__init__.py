@@ -18,5 +18,13 @@ MEASURES = Registry(
             ".affinity.complexity:COMPLEXITY",
             "share of a transform network that survives pruning",
         ),
+        "discriminator": (
+            ".affinity.discriminator:DISCRIMINATOR",
+            "generation: fisher-source on the discriminator's loss",
+        ),
+        "causal": (
+            ".affinity.causal:CAUSAL",
+            "studies: fisher-source under the best relabelling of the arms",
+        ),
     },
 )

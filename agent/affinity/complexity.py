@@ -68,4 +68,4 @@ def _distance(source: Subject, target: Subject) -> Reading:
     return Reading(surviving_share(rows, held_out, task.classes, goal, runtime), flag)
 
 
-COMPLEXITY = Measure(_distance, combine=None)
+COMPLEXITY = Measure(_distance, combine=None, family="classifier")

@@ -1,5 +1,7 @@
 """The dissertation's three distances between diagonal Fishers."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +18,11 @@ def hellinger(first: Tensor, second: Tensor) -> float:
     return float((first.double().sqrt() - second.double().sqrt()).norm()) / 2**0.5
 
 
+def unit_trace(fisher: Mapping[str, Tensor]) -> Tensor:
+    entries = torch.cat([part.flatten() for part in fisher.values()]).cpu()
+    return entries / (float(entries.sum()) or 1)
+
+
 def mean_log_determinant(fisher: Tensor) -> float:
     """logdet(F + σ²I) / n. F is rescaled to a mean entry of 1, or the result would mostly measure log n."""
     return float((fisher.double() * len(fisher) + RELATIVE_NOISE).log().mean())
@@ -28,8 +35,7 @@ def _fisher_on(network: nn.Module, subject: Subject) -> Tensor:
     """
     task, runtime = canonical(subject), subject.bench.runtime
     rows = task.validation if len(subject.task.validation) else task.train + task.validation
-    fisher = body_fisher(network, probe(network, task, runtime).head, rows, runtime)
-    return torch.cat([entries.flatten() for entries in fisher.values()]).cpu()
+    return unit_trace(body_fisher(network, probe(network, task, runtime).head, rows, runtime))
 
 
 def _own(subject: Subject) -> Tensor:
@@ -63,6 +69,6 @@ def _logdet(source: Subject, target: Subject) -> Reading:
     return Reading(distance, flag_unsolved((source, source.solver), (target, approximation(target))))
 
 
-FISHER = Measure(_fisher, prepare=approximation)
-FISHER_SOURCE = Measure(_fisher_source, prepare=_at_home)
-LOGDET = Measure(_logdet, combine=None)
+FISHER = Measure(_fisher, prepare=approximation, family="classifier")
+FISHER_SOURCE = Measure(_fisher_source, prepare=_at_home, family="classifier")
+LOGDET = Measure(_logdet, combine=None, family="classifier")

@@ -6,6 +6,8 @@ from torch import nn
 
 from lifelong.agent.affinity.approximation import approximation
 from lifelong.agent.affinity.measure import Bench, Measure, Reading, Solver, Subject, load_measure
+from lifelong.agent.affinity.probe import PROBE
+from lifelong.agent.learners import kind_of
 from lifelong.agent.memory import Memory, task_node
 from lifelong.agent.networks.network import architecture_for, pretrained_network
 from lifelong.agent.observation import ExpertDistance
@@ -51,8 +53,9 @@ class Gauge:
         return self._measures[measure]
 
     def to_expert(self, expert: str, measure: str) -> ExpertDistance:
-        combine = self.ask(measure).combine
-        records = self._shortlisted[expert]
+        combine, records = self.ask(measure).combine, self._shortlisted[expert]
+        if not self.ask(measure).takes(self._task):
+            return ExpertDistance(1.0, records[0].name, trusted=False)
         # Where one task speaks for the expert, it should be one that can show the expert's worth.
         witness = min(records, key=lambda record: record.validation_score is None)
         records = records[:MOST_TASKS_PER_EXPERT] if combine else [witness]
@@ -69,6 +72,8 @@ class Gauge:
         return self.to_expert(expert, taken[0]).task if taken else names[0]
 
     def difficulty(self) -> float:
+        if not PROBE.takes(self._task):
+            return 1.0
         with (
             self._runtime.meter.phase("affinity"),
             owned_randomness(derive_seed(self._bench.seed, "difficulty")),
@@ -85,7 +90,7 @@ class Gauge:
         self._target.make_solver = lambda _: self._expert_solver(record)
         self._target.forget("solver")
         for measure in self._measures.values():
-            if measure.prepare:
+            if measure.prepare and measure.takes(self._task):
                 with self._runtime.meter.phase("affinity"), owned_randomness(self._bench.seed):
                     measure.prepare(self._target)
         for name, extractor in self._new_extractors.items():
@@ -126,7 +131,7 @@ class Gauge:
 
     def _expert_solver(self, record: TaskRecord) -> Solver:
         expert, _ = self._memory.solver_of(record.name)
-        network, score = expert.network(self._runtime.device), record.validation_score
+        network, score = kind_of(record.kind).network(expert, record, self._runtime), record.validation_score
         if score is not None and expert.version > 1:  # Later tasks may have undone what it knew.
             now = balanced_accuracy(Classifier(network, record.head), record.exemplars, self._runtime)
             score = score if now is None else min(score, now)
@@ -139,6 +144,7 @@ class Gauge:
         if name and len(shape) == 3 and not any(record.architecture.timm for record in records):
             records.insert(0, Expert.of(pretrained_network(name)))
         records += [memory[node] for node in memory.nodes("expert")]
+        records = [record for record in records if record.architecture.family == "classifier"]
         found = next(record for record in records if record.architecture.accepts(shape))
         if not isinstance(found, Extractor):
             self._new_extractors[f"extractor:{memory.counts['extractor'] + 1}"] = Extractor(**dict(found))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from lifelong.agent.affinity import MEASURES
+from lifelong.agent.learners import kind_of
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.streams.errors import InputError
@@ -31,7 +32,7 @@ class Bench:
 
 @dataclass(frozen=True, eq=False)
 class Solver:
-    """A network, without its head, that was trained for a task. `version` changes when its weights do."""
+    """A task's trained network; a classifier comes without its head. `version` changes with its weights."""
 
     network: nn.Module
     accuracy: float | None
@@ -96,12 +97,17 @@ class Measure:
     """`prepare` keeps what the measure will need of a task later, while all its data is still at hand.
 
     `combine` turns the distances from an expert's tasks into the expert's own. It is None for a measure
-    that looks only at the source's network, which is the same for all those tasks.
+    that looks only at the source's network, which is the same for all those tasks. With a `family`, the
+    measure takes only tasks that such networks solve.
     """
 
     distance: Callable[[Subject, Subject], Reading | float]
     prepare: Callable[[Subject], object] | None = None
     combine: Callable[[Iterable[float]], float] | None = min
+    family: str | None = None
+
+    def takes(self, task: Task) -> bool:
+        return self.family in (None, kind_of(task.kind).family)
 
     def read(self, source: Subject, target: Subject) -> Reading:
         value = self.distance(source, target)

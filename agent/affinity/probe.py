@@ -8,4 +8,4 @@ def _distance(source: Subject, target: Subject) -> float:
     return probe(source.solver.network, target.task, target.bench.runtime).error
 
 
-PROBE = Measure(_distance, combine=None)
+PROBE = Measure(_distance, combine=None, family="classifier")

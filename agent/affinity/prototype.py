@@ -51,4 +51,4 @@ def _distance(source: Subject, target: Subject) -> float:
     return prototype_distance(_features(target), _class_means(source))
 
 
-PROTOTYPE = Measure(_distance, prepare=_class_means, combine=fmean)
+PROTOTYPE = Measure(_distance, prepare=_class_means, combine=fmean, family="classifier")

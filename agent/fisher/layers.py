@@ -10,14 +10,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lifelong.agent.networks.stacked import Stacked
+
 Squares = dict[str, Tensor]
 CACHED_FLOATS = 2**19
 
 
+def linear_squares(x: Tensor, gradient: Tensor) -> Squares:
+    squared = gradient.square()
+    return {"weight": squared.T @ x.square(), "bias": squared.sum(0)}
+
+
+def _stacked(layer: Stacked, x: Tensor, gradient: Tensor) -> Squares:
+    squared = gradient.square()
+    return {"weight": torch.einsum("nmi,nmo->mio", x.square(), squared), "bias": squared.sum(0)}
+
+
 def _linear(layer: nn.Linear, x: Tensor, gradient: Tensor) -> Squares:
     if x.ndim == 2:
-        squared = gradient.square()
-        return {"weight": squared.T @ x.square(), "bias": squared.sum(0)}
+        return linear_squares(x, gradient)
     x, gradient = x.flatten(1, -2), gradient.flatten(1, -2)
     weight = _squared_products(gradient[:, :, None], x[:, :, None])  # One group.
     return {"weight": weight, "bias": gradient.sum(1).square().sum(0)}
@@ -62,6 +73,7 @@ def _per_channel(values: Tensor) -> Tensor:
 
 RULES: dict[type[nn.Module], Callable[[Any, Tensor, Tensor], Squares]] = {
     nn.Linear: _linear,
+    Stacked: _stacked,
     nn.Conv2d: _convolution,
     nn.BatchNorm1d: _batch_norm,
     nn.BatchNorm2d: _batch_norm,

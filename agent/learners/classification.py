@@ -1,9 +1,11 @@
 """Classification: what each route does."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from lifelong.agent.learners.lesson import Lesson, Outcome
-from lifelong.agent.networks.network import architecture_for
+from lifelong.agent.few_shot.method import fit_centroids
+from lifelong.agent.learners.lesson import Lesson, Outcome, exemplar_tensors, method_of
+from lifelong.agent.networks.network import Network, architecture_for
 from lifelong.agent.observation import Candidate
 from lifelong.agent.records import Expert, TaskRecord, stored
 from lifelong.agent.regularizers import NEED_EXEMPLARS, REGULARIZERS
@@ -21,10 +23,17 @@ from lifelong.streams.task import Examples, Task
 TRANSFER_RATE = 0.7
 SHARED_RATE = 0.15
 STATISTICS_ROWS = 256
+FEW_EXAMPLES = 20
 
 
 class Classification:
-    metric = "accuracy"
+    family, measure = "classifier", "probe"
+
+    def serves(self, expert: Expert, record: TaskRecord, task: Task) -> bool:
+        return expert.architecture.accepts(task.shape) and record.columns == task.columns
+
+    def network(self, expert: Expert, record: TaskRecord, runtime: Runtime) -> Network:
+        return expert.network(runtime.device)
 
     def routes(
         self, task: Task, candidates: Sequence[Candidate], cells: Sequence[str], settings: AgentSettings
@@ -39,40 +48,59 @@ class Classification:
         for candidate in candidates:
             routes += [Reuse(candidate.expert), Transfer(candidate.expert)]
             routes += [Regularize(candidate.expert, method) for method in methods]
+            if settings.exemplars and len(task.train) <= FEW_EXAMPLES * task.classes:
+                routes.append(Transfer(candidate.expert, "episodes"))
         return routes
 
+    def recall(self, route: Route, own: list[TaskRecord], others: list[TaskRecord]) -> list[TaskRecord]:
+        if isinstance(route, Transfer) and route.method == "episodes":
+            return others + own
+        return own if isinstance(route, Regularize) else []
+
     def learn(self, lesson: Lesson, runtime: Runtime) -> Outcome:
-        teach = {"fresh": _fresh, "reuse": _reuse, "transfer": _transfer, "regularize": _regularize}
-        expert: Expert | None
-        if isinstance(lesson.route, Search):
-            (classifier, expert), account = search(lesson, runtime, _fresh)
-        else:
-            (classifier, expert), account = teach[lesson.route.name](lesson, runtime), None
-        task, count = lesson.task, lesson.settings.exemplars
-        exemplars = task.train if count == "all" else task.train.per_class(count)
-        tensors = {
-            "head/weight": classifier.head.weight,
-            "head/bias": classifier.head.bias,
-            "exemplars/x": exemplars.x,
-            "exemplars/y": exemplars.y,
-        }
-        score = balanced_accuracy(classifier, task.validation, runtime)
-        return Outcome(
-            expert, {name: stored(t) for name, t in tensors.items()}, classifier.mirror, score, account
-        )
+        route = lesson.route
+        if isinstance(route, Search):
+            trained, account = search(lesson, runtime, fresh)
+            return replace(outcome_of(lesson, *trained, runtime), search=account)
+        if (
+            isinstance(route, Transfer)
+            and method_of(route, "classification", "finetune", "episodes") == "episodes"
+        ):
+            network = lesson.source.network(runtime.device)
+            fit = fit_centroids(network, lesson, runtime, episodes=True)
+            return replace(outcome_of(lesson, fit.classifier, Expert.of(network), runtime), notes=fit.notes)
+        teach = {"fresh": fresh, "reuse": _reuse, "transfer": _transfer, "regularize": _regularize}
+        return outcome_of(lesson, *teach[route.name](lesson, runtime), runtime)
 
-    def scores(
-        self, expert: Expert, tests: Sequence[tuple[TaskRecord, Examples]], runtime: Runtime
-    ) -> list[float]:
-        network = expert.network(runtime.device)
-        return [Classifier(network, task.head, task.mirror).accuracy(rows, runtime) for task, rows in tests]
+    def utility(self, expert: Expert, record: TaskRecord, validation: Examples, runtime: Runtime) -> float:
+        classifier = Classifier(expert.network(runtime.device), record.head, record.mirror)
+        return balanced_accuracy(classifier, validation, runtime) or record.estimate or 0.0
 
 
-def _fresh(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, Expert]:
-    network = new_network(
+def outcome_of(lesson: Lesson, classifier: Classifier, expert: Expert | None, runtime: Runtime) -> Outcome:
+    task, estimate = lesson.task, None
+    head = {f"head/{name}": stored(tensor) for name, tensor in vars(classifier.head).items()}
+    if not len(task.validation):
+        # The trained network has seen every row, so the estimate comes from the one that it started as.
+        start = lesson.expert.network(runtime.device) if lesson.expert else _untrained(lesson, runtime)
+        estimate = 1 - probe(start, task, runtime).error
+    score = balanced_accuracy(classifier, task.validation, runtime)
+    return Outcome(expert, head | exemplar_tensors(lesson), classifier.mirror, score, estimate=estimate)
+
+
+def _untrained(lesson: Lesson, runtime: Runtime) -> Network:
+    return new_network(
         architecture_for(lesson.task.shape, lesson.settings, lesson.cell), lesson.task, runtime
     )
-    return train_classifier(network, lesson.task, lesson.settings, runtime), Expert.of(network)
+
+
+def fresh(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, Expert]:
+    task, settings = lesson.task, lesson.settings
+    teacher = None
+    if settings.self_distillation:
+        teacher = train_classifier(_untrained(lesson, runtime), task, settings, runtime, label="teacher")
+    network = _untrained(lesson, runtime)
+    return train_classifier(network, task, settings, runtime, teacher=teacher), Expert.of(network)
 
 
 def _reuse(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, None]:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from lifelong.agent.observation import Candidate
-from lifelong.agent.records import Expert, TaskRecord
-from lifelong.agent.routes import Route
+from lifelong.agent.records import Expert, TaskRecord, stored
+from lifelong.agent.routes import Regularize, Route, Transfer
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
-from lifelong.streams.errors import InputError
+from lifelong.streams.errors import InputError, unknown_name
 from lifelong.streams.task import Examples, Task
 
 
@@ -19,7 +19,7 @@ from lifelong.streams.task import Examples, Task
 class Lesson:
     """`expert` and `cell` are what the route names.
 
-    `closest_cells` guide a search. `old_tasks` are those of a shared expert, to protect.
+    `closest_cells` guide a search. `old_tasks` are those that the kind recalls for this route.
     """
 
     task: Task
@@ -39,27 +39,55 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`expert` is None when the source's weights serve unchanged. `tensors` are stored with the task."""
+    """`expert` is None when the source's weights serve unchanged. The rest is stored with the task.
+
+    `estimate` stands in for the utility of a task without validation rows.
+    """
 
     expert: Expert | None
     tensors: dict[str, Tensor]
-    mirror: bool
-    validation_score: float | None
+    mirror: bool = False
+    validation_score: float | None = None
     search: dict[str, Any] | None = None
+    estimate: float | None = None
+    notes: tuple[str, ...] = ()
 
 
 class Kind(Protocol):
-    metric: str
+    """`family` names its experts' networks, and `measure` the affinity that suits it."""
+
+    family: str
+    measure: str
+
+    def serves(self, expert: Expert, record: TaskRecord, task: Task) -> bool:
+        """Whether an expert of this family, which solves `record`, can take the task's inputs."""
+
+    def network(self, expert: Expert, record: TaskRecord, runtime: Runtime) -> nn.Module: ...
 
     def routes(
         self, task: Task, candidates: Sequence[Candidate], cells: Sequence[str], settings: AgentSettings
     ) -> list[Route]: ...
 
+    def recall(self, route: Route, own: list[TaskRecord], others: list[TaskRecord]) -> list[TaskRecord]:
+        """The old tasks that learning needs, among those of the route's expert and of other candidates."""
+
     def learn(self, lesson: Lesson, runtime: Runtime) -> Outcome: ...
 
-    def scores(
-        self, expert: Expert, tests: Sequence[tuple[TaskRecord, Examples]], runtime: Runtime
-    ) -> list[float]: ...
+    def utility(self, expert: Expert, record: TaskRecord, validation: Examples, runtime: Runtime) -> float:
+        """From 0 to 1, without test data."""
+
+
+def method_of(route: Regularize | Transfer, kind: str, *known: str) -> str:
+    """The route's method, checked; the first of `known` is the default."""
+    if route.method not in (None, *known):
+        raise InputError(unknown_name(f"{kind} {route.name} method", route.method, known))
+    return route.method or known[0]
+
+
+def exemplar_tensors(lesson: Lesson) -> dict[str, Tensor]:
+    rows, count = lesson.task.train, lesson.settings.exemplars
+    parts = (rows if count == "all" else rows.per_class(count)).parts
+    return {f"exemplars/{name}": stored(t) for name, t in zip(("x", "y", "outcome"), parts, strict=False)}
 
 
 def exemplars_of(task: TaskRecord) -> Examples:

@@ -24,8 +24,12 @@ PERCEPTRON_WIDTH = 256
 
 
 class Architecture(BaseModel, frozen=True):
-    """The skeleton around `cell`, a user's `model`, a `timm` model, or else a perceptron."""
+    """The skeleton around `cell`, a user's `model`, a `timm` model, or else a perceptron.
 
+    That is a classifier. The other families, `gan` and `tarnet`, are built by their own kinds of task.
+    """
+
+    family: str = "classifier"
     shape: tuple[int, ...]
     cell: str | None = None
     widths: tuple[int, ...] = ()
@@ -49,7 +53,7 @@ def architecture_for(shape: Sequence[int], settings: AgentSettings, cell: str | 
     return Architecture(
         shape=(3 if channels == 1 else channels, *working),
         cell=cell or str(DEFAULT_CELL),
-        widths=PRESETS[settings.preset].widths,
+        widths=settings.widths or PRESETS[settings.preset].widths,
     )
 
 
@@ -63,6 +67,13 @@ def conform(x: Tensor, shape: Sequence[int]) -> Tensor:
     if x.shape[2:] != tuple(shape[1:]):
         x = functional.interpolate(x, tuple(shape[1:]), mode="bilinear", antialias=True)
     return x.expand(-1, shape[0], -1, -1)
+
+
+def column_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each column's mean and deviation, gaps aside. A constant column has a deviation of 1."""
+    mean = x.double().nanmean(0).nan_to_num()
+    deviation = (x - mean).square().nanmean(0).sqrt()
+    return mean.float(), torch.where(deviation > 0, deviation, 1).float()
 
 
 class Network(nn.Module):
@@ -87,7 +98,7 @@ class Network(nn.Module):
     def standardise(self, x: Tensor) -> Tensor:
         x = (conform(x, self.architecture.shape) - self.mean) / self.deviation
         # A column that barely varied in training would otherwise swamp the rest when it does.
-        return x.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS) if x.ndim == 2 else x
+        return x.nan_to_num().clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS) if x.ndim == 2 else x
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.standardise(x)
@@ -97,14 +108,11 @@ class Network(nn.Module):
     @torch.no_grad()
     def calibrate(self, x: Tensor, runtime: Runtime) -> None:
         """Fit the preprocessing to training inputs."""
-        is_image = x.ndim == 4
-        sample = conform(
-            (x[:CALIBRATION_ROWS] if is_image else x).to(self.mean.device), self.architecture.shape
-        )
-        axes = None if is_image else 0
-        deviation = sample.std(axes, correction=0)
-        self.mean[:] = sample.mean(axes)
-        self.deviation[:] = torch.where(deviation > 0, deviation, 1)
+        if x.ndim == 2:
+            self.mean[:], self.deviation[:] = column_statistics(x.float())
+            return
+        sample = conform(x[:CALIBRATION_ROWS].to(self.mean.device), self.architecture.shape)
+        self.mean[:], self.deviation[:] = sample.mean(), float(sample.std(correction=0)) or 1
         if isinstance(self.body, Skeleton):
             with runtime.meter.count():
                 self.body.whiten(patch_covariance(self.standardise(sample)))

@@ -1,7 +1,7 @@
 """The default policy."""
 
-from lifelong.agent.observation import Observation
-from lifelong.agent.routes import Fresh, Reuse, Route, Transfer
+from lifelong.agent.observation import Match, Observation
+from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Search, Transfer
 from lifelong.streams.schema import Section, Share
 
 
@@ -15,11 +15,18 @@ class Adaptive(Section):
     related: Share = 1.0
     same: Share = 0.6
     small: Share = 0.25
+    search_first: bool = False
 
     def route(self, seen: Observation) -> Route:
-        closest = seen.closest("probe")
+        closest = seen.closest(seen.task.measure)
+        if self.search_first and not seen.task.position and Search() in seen.routes:
+            return Search(reason="the first task searches for a cell")
         if closest is None:
             return Fresh(reason="no expert in memory takes these inputs")
+        rules = {"few-shot": _few_shot, "generation": _generation, "causal": _causal}
+        return rules.get(seen.task.kind, self._classification)(seen, closest)
+
+    def _classification(self, seen: Observation, closest: Match) -> Route:
         error = f"the expert of {closest.task} has {closest.distance:.1%} probe error"
         if closest.distance <= self.solved:
             return Reuse(closest.expert, reason=f"{error}: it already solves this task")
@@ -30,3 +37,28 @@ class Adaptive(Section):
         if closest.distance <= self.related * seen.difficulty:
             return Transfer(closest.expert, reason=f"{evidence}: related")
         return Fresh(reason=f"{evidence}: nothing in memory helps")
+
+
+def _few_shot(seen: Observation, closest: Match) -> Route:
+    if seen.task.train_size < 2 * seen.task.classes:  # With one example a class, every probe is always wrong.
+        largest = max(one.train_size for one in seen.candidates)
+        alike = next(one for one in seen.candidates if one.train_size >= largest / 4)
+        return Reuse(
+            alike.expert,
+            reason=f"of the well-trained experts, that of {alike.task} saw the most similar inputs",
+        )
+    return Reuse(
+        closest.expert,
+        reason=f"the expert of {closest.task} has the least probe error, {closest.distance:.1%}",
+    )
+
+
+def _generation(seen: Observation, closest: Match) -> Route:
+    reason = f"the modes of {closest.task} are the closest, at {closest.distance:.2f}"
+    if seen.task.train_size <= closest.train_size / 2:
+        return Regularize(closest.expert, reason=f"{reason}; a small task joins them")
+    return Transfer(closest.expert, reason=f"{reason}; a large task gets its own copy")
+
+
+def _causal(seen: Observation, closest: Match) -> Route:
+    return Transfer(closest.expert, reason=f"{closest.task} is the closest study, at {closest.distance:.2f}")

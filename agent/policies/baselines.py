@@ -1,7 +1,7 @@
 """Policies that measure nothing."""
 
 from lifelong.agent.observation import Observation
-from lifelong.agent.routes import Fresh, Regularize, Route
+from lifelong.agent.routes import Fresh, Regularize, Reuse, Route
 
 
 def independent(seen: Observation) -> Route:
@@ -11,6 +11,8 @@ def independent(seen: Observation) -> Route:
 def finetune(seen: Observation, method: str = "none") -> Route:
     if not seen.candidates:
         return Fresh(reason="no expert in memory takes these inputs")
+    if seen.task.kind == "few-shot":
+        return Reuse(seen.candidates[0].expert, reason="a few-shot task shares an expert without updating it")
     return Regularize(seen.candidates[0].expert, method=method, reason="every task shares one expert")
 
 

@@ -7,7 +7,9 @@ from lifelong.agent.routes import Fresh, Route, Transfer
 def nearest(seen: Observation, measure: str = "fisher") -> Route:
     # A target too small to train its own ε-network is where transfer helps most, so it gets a second opinion.
     seen.prepare("fisher-source")
-    for name in dict.fromkeys([measure, "fisher-source"]):
+    for name in dict.fromkeys(
+        [measure, "fisher-source" if seen.task.measure == "probe" else seen.task.measure]
+    ):
         if closest := seen.closest(name):
             return Transfer(
                 closest.expert, reason=f"{closest.task} is the closest by {name}, at {closest.distance:.3f}"

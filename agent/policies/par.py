@@ -15,13 +15,13 @@ class Par(Section):
     search: str = "mdl"
 
     def route(self, seen: Observation) -> Route:
-        group = seen.closest("prototype")
+        group = seen.closest("prototype" if seen.task.measure == "probe" else seen.task.measure)
         if group is None:
             return self._search(seen, "no group in memory")
         distance = f"distance {group.distance:.2f} to the group of {group.task}"
         if group.distance < self.alpha:
             reason = f"{distance} is under α = {self.alpha}"
-            if seen.task.train_size < group.train_size / 2:
+            if seen.task.train_size < group.train_size / 2 or seen.task.kind == "few-shot":
                 return Reuse(group.expert, reason=f"{reason}, and the task is small")
             return Regularize(group.expert, reason=reason)
         if group.distance < self.beta:
@@ -31,4 +31,6 @@ class Par(Section):
     def _search(self, seen: Observation, reason: str) -> Route:
         if any(isinstance(route, Search) for route in seen.routes):
             return Search(self.search, reason=reason)
-        return Fresh(reason=f"{reason}, but a search needs the default network and validation rows")
+        return Fresh(
+            reason=f"{reason}, but a search needs classification, the default network and validation rows"
+        )

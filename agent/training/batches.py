@@ -42,7 +42,7 @@ class Batches(Iterator[Examples]):
         if self.flip:
             self._mirrored[rows] ^= True
             x = torch.where(self._mirrored[rows, None, None, None].to(self._device), x.flip(3), x)
-        return Examples(self._shifted(x) if self._shift else x, batch.y)
+        return Examples(shifted(x, self._generator) if self._shift else x, batch.y)
 
     def _refill(self) -> None:
         """Queue another epoch. Rows left from the last one come at its end, so no batch has a row twice."""
@@ -50,9 +50,11 @@ class Batches(Iterator[Examples]):
         waiting = torch.isin(epoch, self._queue)
         self._queue = torch.cat([self._queue, epoch[~waiting], epoch[waiting]])
 
-    def _shifted(self, x: Tensor) -> Tensor:
-        height, width = x.shape[2:]
-        reach = round(min(height, width) * SHIFT_SHARE)
-        windows = functional.pad(x, (reach,) * 4, "reflect").unfold(2, height, 1).unfold(3, width, 1)
-        top, left = torch.randint(2 * reach + 1, (2, len(x)), generator=self._generator).to(self._device)
-        return windows[torch.arange(len(x), device=self._device), :, top, left]
+
+def shifted(x: Tensor, generator: torch.Generator | None = None) -> Tensor:
+    """Each image moved by its own few pixels."""
+    height, width = x.shape[2:]
+    reach = round(min(height, width) * SHIFT_SHARE)
+    windows = functional.pad(x, (reach,) * 4, "reflect").unfold(2, height, 1).unfold(3, width, 1)
+    top, left = torch.randint(2 * reach + 1, (2, len(x)), generator=generator).to(x.device)
+    return windows[torch.arange(len(x), device=x.device), :, top, left]

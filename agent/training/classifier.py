@@ -12,7 +12,7 @@ from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.batches import Batches
 from lifelong.agent.training.engine import train
-from lifelong.agent.training.loss import classification_loss
+from lifelong.agent.training.loss import classification_loss, divergence
 from lifelong.agent.training.mirror import mirror_is_harmless
 from lifelong.agent.training.optimiser import optimisers_for
 from lifelong.agent.training.ridge import Head
@@ -25,6 +25,11 @@ UNMIRRORED_SHARE = 0.25
 Forward = Callable[[Tensor], tuple[Tensor, Tensor | float]]
 
 
+def features_of(network: nn.Module, x: Tensor, mirror: bool, runtime: Runtime) -> Tensor:
+    features = runtime.features(network, x)
+    return (features + runtime.features(network, x.flip(3))) / 2 if mirror else features
+
+
 @dataclass(frozen=True, eq=False)
 class Classifier:
     """With `mirror`, a prediction averages over the image and its mirror image."""
@@ -34,9 +39,7 @@ class Classifier:
     mirror: bool = False
 
     def logits(self, x: Tensor, runtime: Runtime) -> Tensor:
-        features = runtime.features(self.network, x)
-        if self.mirror:
-            features = (features + runtime.features(self.network, x.flip(3))) / 2
+        features = features_of(self.network, x, self.mirror, runtime)
         with runtime.meter.count():
             return self.head(features)
 
@@ -77,6 +80,7 @@ def train_classifier(
     body_scale: float = 1.0,
     start: Head | None = None,
     forward: Forward | None = None,
+    teacher: Classifier | None = None,
     label: str = "training",
 ) -> Classifier:
     """Train `network` in place. `body_scale` lowers its learning rate, for fine-tuning."""
@@ -91,10 +95,17 @@ def train_classifier(
         batches.flip = mirror_is_harmless(lambda x: so_far.logits(x, runtime), task, settings)
         yield from batches
 
+    taught = teacher.head.to(runtime.device) if teacher else None
+
     def loss_of(batch: Examples) -> Tensor:
         with runtime.autocast():
             features, penalty = forward(batch.x) if forward else (network(batch.x), 0.0)
-        return classification_loss(head(features), batch.y) + penalty
+        logits = head(features)
+        if teacher and taught:
+            with torch.no_grad(), runtime.autocast():
+                taught_features = teacher.network(batch.x)
+            penalty = penalty + divergence(logits, taught(taught_features))
+        return classification_loss(logits, batch.y) + penalty
 
     network.train()
     optimisers = optimisers_for([network], head, body_scale, settings.learning_rate_scale, runtime.bf16)

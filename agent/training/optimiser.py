@@ -16,14 +16,22 @@ NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 class Muon(torch.optim.Optimizer):
-    """Nesterov momentum, orthogonalised, on filters kept at unit norm.
+    """Nesterov momentum, orthogonalised, on weights that may be kept at unit norm.
 
     torch's own Muon takes matrices only, does not renormalise, and uses bf16 even where that is slow.
     """
 
-    def __init__(self, filters: Iterable[Tensor], rate: float, dtype: torch.dtype) -> None:
-        super().__init__(filters, {"lr": rate})
-        self._dtype = dtype
+    def __init__(
+        self,
+        weights: Iterable[Tensor],
+        rate: float,
+        bf16: bool,
+        momentum: float = MUON_MOMENTUM,
+        unit_norm: bool = True,
+    ) -> None:
+        super().__init__(weights, {"lr": rate})
+        self._dtype = torch.bfloat16 if bf16 else torch.float32
+        self._momentum, self._unit_norm = momentum, unit_norm
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -33,10 +41,12 @@ class Muon(torch.optim.Optimizer):
                 continue
             if not self.state[weight]:
                 self.state[weight]["velocity"] = torch.zeros_like(weight)
-            velocity = self.state[weight]["velocity"].mul_(MUON_MOMENTUM).add_(weight.grad)
-            direction = weight.grad.add(velocity, alpha=MUON_MOMENTUM).to(self._dtype).permute(0, 2, 3, 1)
-            update = _orthogonalise(direction.flatten(1)).view(direction.shape).permute(0, 3, 1, 2)
-            weight.mul_(len(weight) ** 0.5 / weight.norm()).sub_(update.float().mul_(group["lr"]))
+            velocity = self.state[weight]["velocity"].mul_(self._momentum).add_(weight.grad)
+            direction = weight.grad.add(velocity, alpha=self._momentum).to(self._dtype).movedim(1, -1)
+            update = _orthogonalise(direction.flatten(1)).view(direction.shape).movedim(-1, 1)
+            if self._unit_norm:
+                weight.mul_(len(weight) ** 0.5 / weight.norm())
+            weight.sub_(update.float().mul_(group["lr"]))
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:
@@ -68,4 +78,4 @@ def optimisers_for(
     if not is_skeleton:
         return [adam]
     filters = [weight for weight in body if weight.ndim == 4]
-    return [Muon(filters, MUON_RATE * body_scale * scale, torch.bfloat16 if bf16 else torch.float32), adam]
+    return [Muon(filters, MUON_RATE * body_scale * scale, bf16), adam]

@@ -50,13 +50,14 @@ def _legend(figure: Figure) -> None:
 
 def accuracy(result: Result) -> Figure:
     figure, axes, steps = _timeline(result, "test accuracy (%)")
-    scores = result.scores * 100
+    is_accuracy = np.array([task.metric == "accuracy" for task in result.tasks])
+    scores = np.where(is_accuracy, result.scores * 100, np.nan)
     if len(steps) <= MOST_TASK_LINES:
         axes.plot(steps, scores, color=GREY, linewidth=0.7, alpha=0.6)
     axes.plot(steps, _series(result, "average_accuracy"), color="black", linewidth=2, label="average")
     routes = np.array([task.route for task in result.tasks])
     for route, colour in ROUTE_COLOURS.items():
-        if (taken := routes == route).any():
+        if (taken := (routes == route) & is_accuracy).any():
             size = 6 if len(steps) <= MOST_TASK_LINES else 3
             axes.plot(
                 steps[taken],
@@ -114,7 +115,7 @@ def size(result: Result) -> Figure:
 
 
 def score_matrix(result: Result) -> Figure:
-    names = [task.name for task in result.tasks]
+    names = [result.tasks[position].name for position in result.positions("accuracy")]
     return heat_map(
-        result.scores * 100, names, "after task", "scored on", "test accuracy (%)", "viridis", ".1f"
+        result.accuracies * 100, names, "after task", "scored on", "test accuracy (%)", "viridis", ".1f"
     )

@@ -7,7 +7,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from lifelong.simulator import wording
 from lifelong.simulator.affinity_table import AffinityTable
-from lifelong.simulator.report import affinity, cells, memory_graph, over_time
+from lifelong.simulator.findings import findings
+from lifelong.simulator.report import affinity, cells, kinds, memory_graph, over_time
 from lifelong.simulator.report.drawing import ROUTE_COLOURS, svg
 from lifelong.simulator.result import Result
 from lifelong.simulator.run_folder import write_atomically
@@ -17,6 +18,8 @@ def write_report(result: Result) -> Path:
     context = {
         "result": result,
         "cells": cells,
+        "kinds": kinds,
+        "findings": findings,
         "over_time": over_time,
         "memory_graph": memory_graph,
         "route_colours": ROUTE_COLOURS,

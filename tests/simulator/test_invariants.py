@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from support import (
     THREE_TASKS,
     all_tensors,
+    examine,
     new_agent,
     same_tensors,
     save_digits,
@@ -25,12 +26,10 @@ from support import (
 import lifelong
 from lifelong import Fresh, Regularize, Reuse, Transfer
 from lifelong.agent.affinity import MEASURES
-from lifelong.agent.agent import kind_of
-from lifelong.agent.runtime import make_runtime
 from lifelong.simulator.run_folder import load_memory
 from lifelong.streams.named_sets import bundled_digits
 from lifelong.streams.stream import Stream
-from lifelong.streams.task import Task
+from lifelong.streams.task import Task, Trial
 
 
 def generator_states():
@@ -144,14 +143,14 @@ def test_measuring_and_evaluating_change_nothing():
     seen = agent.observe(b).observation
     for measure in MEASURES.built_in:
         assert seen.candidates[0].distance_by(measure) > 0
-    expert, record = agent.memory.solver_of("a")
-    scores = [kind_of("classification").scores(expert, [(record, a.validation)], agent.runtime) for _ in "12"]
+    assert seen.closest("causal") is None
+    scores = [examine(agent.memory, Trial(a, a.validation)) for _ in "12"]
     assert scores[0] == scores[1]
     assert same_tensors(before, all_tensors(agent.memory)) and generators == generator_states()
 
 
 def test_a_run_folder_is_plain_data_that_restores_the_agent():
-    result = lifelong.run(write_scenario(), share_then_reuse, out="run", progress=False)
+    result = lifelong.run(write_scenario(), share_then_reuse, out="run", device="cpu", progress=False)
     Path("run").rename("moved")
     readers = {".json": lambda f: json.loads(f.read_text()), ".safetensors": load_file}
     for file in filter(Path.is_file, Path("moved").rglob("*")):
@@ -161,10 +160,8 @@ def test_a_run_folder_is_plain_data_that_restores_the_agent():
     memory = load_memory(lifelong.load("moved"))
     assert same_tensors(all_tensors(memory), all_tensors(simulate(share_then_reuse)[0].memory))
     for trial, task in zip(Stream.from_spec(scenario_of(), 0), result.tasks, strict=True):
-        expert, record = memory.solver_of(task.name)
+        record = memory.solver_of(task.name)[1]
         assert (
             record.class_names == trial.task.class_names and len(record.exemplars) == 20 * trial.task.classes
         )
-        assert kind_of(record.kind).scores(expert, [(record, trial.test)], make_runtime("cpu")) == [
-            task.final_score
-        ]
+        assert examine(memory, trial).value == task.final_score

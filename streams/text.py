@@ -19,10 +19,10 @@ class Row:
     cells: tuple[str, ...]
 
 
-def read_text(file: Path) -> str:
+def read_text(file: Path, most_bytes: int = MOST_BYTES) -> str:
     try:
-        if file.stat().st_size > MOST_BYTES:
-            raise InputError(f"{file}: larger than the limit of {MOST_BYTES // 2**20} MiB")
+        if file.stat().st_size > most_bytes:
+            raise InputError(f"{file}: larger than the limit of {most_bytes // 2**20} MiB")
         return file.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None

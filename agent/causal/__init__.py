@@ -1,0 +1,1 @@
+"""Treatment effects: an ensemble of TARNets, and how it is trained."""

@@ -1,0 +1,1 @@
+"""A conditional GAN that adds modes, and the style quantiser."""
