@@ -16,7 +16,7 @@ from lifelong.agent.records import CellRecord, TaskRecord
 from lifelong.agent.routes import Regularize, Route, Search
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.search import IGNORE_MEMORY
-from lifelong.agent.settings import AgentSettings
+from lifelong.agent.settings import AgentSettings, Objective
 from lifelong.agent.shortlist import shortlist, summarise
 from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.task import Task, hash_arrays
@@ -38,23 +38,29 @@ class Encounter:
 
 @dataclass(frozen=True)
 class Learned:
-    """`changed` names the tasks whose scores may have moved."""
+    """`changed` names the tasks whose scores may have moved. `flops` and `parameters` are the route's own."""
 
     expert: str
     source_task: str | None
     changed: tuple[str, ...]
+    flops: int
+    parameters: int
+    cached: bool
 
 
 class Agent:
-    def __init__(self, settings: AgentSettings, runtime: Runtime, seed: int) -> None:
+    def __init__(
+        self, settings: AgentSettings, runtime: Runtime, seed: int, objective: Objective | None = None
+    ) -> None:
+        self.objective = objective or Objective()
         self.settings, self.runtime, self.seed = settings, runtime, seed
         self.memory = Memory()
         load_measure(settings.search.measure)  # A misspelt name should not wait for the first search.
 
-    def fork(self) -> "Agent":
+    def fork(self, runtime: Runtime | None = None) -> "Agent":
         """An agent that can go its own way from here. Records are immutable, so the two share them."""
         fork = copy(self)
-        fork.memory = self.memory.fork()
+        fork.memory, fork.runtime = self.memory.fork(), runtime or self.runtime
         return fork
 
     def observe(self, task: Task) -> Encounter:
@@ -70,6 +76,7 @@ class Agent:
             candidates=candidates,
             routes=tuple(kind.routes(task, candidates, memory.nodes("cell"), self.settings)),
             spent=Spent(sum(self.runtime.meter.flops[phase] for phase in OWN_PHASES), memory.parameters),
+            objective=self.objective,
             rng=np.random.default_rng(derive_seed(self.seed, "policy", position)),
             _distances=gauge,
             _view=memory.view,
@@ -91,14 +98,22 @@ class Agent:
     def learn(self, encounter: Encounter, route: Route) -> Learned:
         task, source = encounter.task, getattr(route, "expert", None)
         source_task = encounter.gauge.nearest_task(source) if source else None
-        with self.runtime.meter.phase("training"):
+        runtime, kind, parameters = self.runtime, kind_of(task.kind), self.memory.parameters
+        with runtime.meter.phase("training"):
             lesson = self._lesson(encounter, route, source)
-            with owned_randomness(lesson.seed):
-                outcome = kind_of(task.kind).learn(lesson, self.runtime)
+            flops, computed = runtime.meter.flops.total(), []
+
+            def compute() -> Outcome:
+                computed.append(True)
+                with owned_randomness(lesson.seed):
+                    return kind.learn(lesson, runtime)
+
+            outcome = runtime.cached(("lesson", lesson.content()), compute)
         expert = self._remember(encounter, route, source, outcome)
+        flops, parameters = runtime.meter.flops.total() - flops, self.memory.parameters - parameters
         encounter.gauge.commit()
         changed = [record.name for record in self.memory.tasks_of(expert)] if outcome.expert else [task.name]
-        return Learned(expert, source_task, tuple(changed))
+        return Learned(expert, source_task, tuple(changed), flops, parameters, cached=not computed)
 
     def _lesson(self, encounter: Encounter, route: Route, source: str | None) -> Lesson:
         task, cell = encounter.task, getattr(route, "cell", None)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -39,6 +39,35 @@ class Meter:
         finally:
             self._charge_time()
             self._phases.pop()
+
+    @property
+    def current_phase(self) -> str:
+        return self._phases[-1]
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The block's time is charged to no phase."""
+        self._charge_time()
+        try:
+            yield
+        finally:
+            self._since = time.perf_counter()
+
+    @contextmanager
+    def recording(self) -> Iterator[tuple[dict[str, float], dict[str, int]]]:
+        """Gives two dictionaries, which hold the block's seconds and FLOPs by phase once it has ended."""
+        self._charge_time()
+        before, spent = (dict(self.seconds), dict(self.flops)), (dict[str, float](), dict[str, int]())
+        yield spent
+        self._charge_time()
+        spent[0].update({phase: total - before[0].get(phase, 0) for phase, total in self.seconds.items()})
+        spent[1].update({phase: total - before[1].get(phase, 0) for phase, total in self.flops.items()})
+
+    def replay(self, seconds: Mapping[str, float], flops: Mapping[str, int]) -> None:
+        """Charge a cost that was recorded elsewhere."""
+        self.flops.update(flops)
+        for phase, spent in seconds.items():
+            self.seconds[phase] += spent
 
     def _charge_time(self) -> None:
         if torch.cuda.is_initialized():

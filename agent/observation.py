@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from lifelong.agent.routes import Route
+from lifelong.agent.settings import Objective
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Observation:
     candidates: tuple[Candidate, ...]
     routes: tuple[Route, ...]
     spent: Spent
+    objective: Objective
     rng: np.random.Generator = field(repr=False)
     _distances: Distances = field(repr=False)
     _view: Callable[[], Any] = field(repr=False)

@@ -6,6 +6,7 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor
 
+from lifelong.agent.cache import storable
 from lifelong.agent.networks.network import Architecture, Network
 from lifelong.agent.training.ridge import Head
 from lifelong.streams.seeds import owned_randomness
@@ -27,6 +28,7 @@ class Record(BaseModel):
         return 0
 
 
+@storable
 class Expert(Record):
     """A network's weights. Its heads are with the tasks that it solves."""
 
@@ -79,6 +81,17 @@ class TaskRecord(Record):
     columns: tuple[Column, ...] = ()
     estimate: float | None = None
     notes: tuple[str, ...] = ()
+
+    def content(self) -> object:
+        """All that learning or scoring may use: not its place in the stream, nor what measures keep."""
+        return (
+            self.name,
+            self.class_names,
+            self.shape,
+            self.mirror,
+            self.estimate,
+            *map(self.under, ("head", "exemplars", "embedding")),
+        )
 
     def under(self, prefix: str) -> dict[str, Tensor]:
         """The tensors named `prefix/NAME`, by NAME."""

@@ -5,15 +5,17 @@ import platform
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from lifelong.agent.cache import Cache
 from lifelong.agent.meter import Meter
 from lifelong.streams.errors import InputError
 
 INFERENCE_BATCH = 128
+T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
 
 
@@ -23,6 +25,11 @@ class Runtime:
     bf16: bool = False
     meter: Meter = field(default_factory=Meter)
     progress: Progress = lambda label, done, total: None
+    cache: Cache | None = None
+
+    def cached(self, inputs: object, compute: Callable[[], T]) -> T:
+        """`compute()`, through the outcome cache if there is one. It may depend on nothing but `inputs`."""
+        return self.cache.recall(inputs, compute, self.meter) if self.cache else compute()
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
@@ -50,11 +57,15 @@ def evaluating(module: nn.Module) -> Iterator[None]:
             layer.training = training
 
 
-def make_runtime(device: str = "auto", precision: str = "auto", progress: Progress | None = None) -> Runtime:
+def make_runtime(
+    device: str = "auto", precision: str = "auto", progress: Progress | None = None, cache: bool = False
+) -> Runtime:
     chosen = _device(device)
     bf16 = precision == "bf16" or (precision == "auto" and _has_native_bf16(chosen))
     _keep_freed_memory()
-    return Runtime(chosen, bf16, Meter(), progress or Runtime.progress)
+    hardware = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else chosen.type
+    outcomes = Cache((hardware, bf16, torch.get_num_threads())) if cache else None
+    return Runtime(chosen, bf16, Meter(), progress or Runtime.progress, outcomes)
 
 
 def _device(name: str) -> torch.device:

@@ -1,12 +1,14 @@
 """The `[agent]` table of a scenario, and the training budgets behind its presets."""
 
 import math
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, get_args
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from lifelong.agent.networks.cell import OPERATION_NAMES, Operation
 from lifelong.streams.schema import Count, CountOrZero, Name, Section, Share
+
+RouteName = Literal["fresh", "search", "reuse", "regularize", "transfer"]
 
 
 class Preset(NamedTuple):
@@ -63,6 +65,15 @@ class GenerationSettings(Section):
 
 class CausalSettings(Section):
     balance: NonNegativeFloat = 0.03
+
+
+class Objective(Section):
+    """Prices are in units of one task's utility. `routes` and `experts` set the oracle's shortlist."""
+
+    teraflop_price: NonNegativeFloat = 0.0005
+    parameter_price: NonNegativeFloat = 0.005
+    routes: tuple[RouteName, ...] = get_args(RouteName)
+    experts: Annotated[int, Field(ge=1, le=3, strict=True)] = 2
 
 
 class AgentSettings(Section):

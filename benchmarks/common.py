@@ -37,7 +37,7 @@ def score_on_test(agent: Agent, trial: Trial) -> float:
 
 
 def examine(agent: Agent, trial: Trial, hall: Hall) -> Score:
-    return EXAMS.load(trial.task.kind)(trial, hall).score(*agent.memory.solver_of(trial.task.name))
+    return EXAMS.load(trial.task.kind)(trial, hall).score(*agent.memory.solver_of(trial.task.name), hall)
 
 
 def command_line(scenario: str, seed: int, policy: str = "adaptive") -> dict[str, Any]:

@@ -35,7 +35,8 @@ def measure(name: str, preset: str, seed: int, device: str, ablate: bool) -> Non
     started = time.perf_counter()
     scenario, stream = open_scenario(name, seed, **{"agent.preset": preset})
     agent, (base, novel) = Agent(scenario.agent, make_runtime(device), seed), stream
-    meter, exam = agent.runtime.meter, Episodic(novel, Hall(agent.runtime, seed, scenario.scoring))
+    hall = Hall(agent.runtime, seed, scenario.scoring)
+    meter, exam = agent.runtime.meter, Episodic(novel, hall)
 
     def step(task: object) -> str:
         encounter = agent.observe(task)
@@ -48,7 +49,7 @@ def measure(name: str, preset: str, seed: int, device: str, ablate: bool) -> Non
     epoch_seconds, epoch_flops = meter.seconds["training"] / epochs, meter.flops["training"] / epochs
     route = step(novel.task)
     record: TaskRecord = agent.memory.solver_of("novel")[1]
-    found = {f"default ({route})": exam.accuracies(*agent.memory.solver_of("novel"))}
+    found = {f"default ({route})": exam.accuracies(*agent.memory.solver_of("novel"), hall)}
     print(
         f"\n{name}, {preset}, seed {seed}: {(time.perf_counter() - started) / 60:.1f} minutes", *record.notes
     )
@@ -69,7 +70,7 @@ def measure(name: str, preset: str, seed: int, device: str, ablate: bool) -> Non
     for title, variant in variants.items():
         outcome = FewShot().learn(variant, agent.runtime)
         found[title] = exam.accuracies(
-            outcome.expert or expert, record.model_copy(update={"tensors": outcome.tensors})
+            outcome.expert or expert, record.model_copy(update={"tensors": outcome.tensors}), hall
         )
     plain = found.get("no fine-tuning") or next(iter(found.values()))
     print_header(name, "1-shot (%)", "5-shot (%)", "1-shot, paired gain", "5-shot, paired gain")

@@ -50,7 +50,7 @@ def source_study(agent: Agent, base: Trial, new: Trial, hall: Hall) -> dict[str,
             )
         head = {f"head/{name}": tensor for name, tensor in vars(modes).items()}
         learned = record.model_copy(update={"tensors": head, "class_names": new.task.class_names})
-        scores.append(exam.score(Expert.of(gan), learned).value)
+        scores.append(exam.score(Expert.of(gan), learned, hall).value)
     source, rows = Conditioned(Gan.of(expert, runtime.device), old), base.task.train.per_class(500)
     features, target = (runtime.features(exam.judge.network, x) for x in (rows.x, new.task.train.x))
     distances = {

@@ -43,7 +43,11 @@ def ablation(seeds: list[int]) -> None:
         for seed in seeds:
             with tempfile.TemporaryDirectory() as out:
                 stream = Path(__file__).with_name("par_ablation.toml")
-                runs.append(lifelong.run(stream, "par", seed, overrides=overrides, out=out, progress=False))
+                runs.append(
+                    lifelong.run(
+                        stream, "par", seed, overrides=overrides, out=out, cache=False, progress=False
+                    )
+                )
         print_row(alpha, beta, *cells([run.summary() for run in runs]))
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cache
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from common import open_scenario, print_header, print_machine, print_row, print_target, spread
 
@@ -17,7 +17,7 @@ from lifelong.agent.networks.cell import DEFAULT_CELL, Cell
 from lifelong.agent.networks.skeleton import CellModule
 from lifelong.agent.routes import Fresh
 from lifelong.agent.runtime import make_runtime
-from lifelong.agent.search.route import propose
+from lifelong.agent.search.route import clearly_beats, credit_by_row, propose
 from lifelong.agent.settings import PRESETS
 from lifelong.agent.training.classifier import Classifier
 from lifelong.agent.training.ridge import Head
@@ -55,18 +55,16 @@ def compare(family: str, seed: int, preset: str, device: str) -> dict[str, Row]:
         return sum(weight.numel() for module in modules for weight in module.parameters())
 
     @cache
-    def trained(cell: Cell) -> dict[str, float]:
+    def trained(cell: Cell) -> dict[str, Any]:
         flops, seconds = spent()
         with meter.phase("training"), owned_randomness(seed):
             outcome = Classification().learn(replace(lesson, cell=str(cell)), runtime)
         cost = {"flops": spent()[0] - flops, "seconds": spent()[1] - seconds}
         head = Head(outcome.tensors["head/weight"], outcome.tensors["head/bias"])
-        test = Classifier(outcome.expert.network(runtime.device), head, outcome.mirror).accuracy(
-            target.test, runtime
-        )
+        classifier = Classifier(outcome.expert.network(runtime.device), head, outcome.mirror)
         return cost | {
-            "validation": outcome.validation_score,
-            "test": test,
+            "credits": credit_by_row(classifier, target.task.validation, runtime),
+            "test": classifier.accuracy(target.test, runtime),
             "size": outcome.expert.parameters,
         }
 
@@ -81,8 +79,8 @@ def compare(family: str, seed: int, preset: str, device: str) -> dict[str, Row]:
         searching = replace(lesson, route=Search(method), closest_cells=(str(remembered),))
         cell, problem = propose(searching, runtime, share * default["flops"])
         flops, seconds = spent()[0] - flops, spent()[1] - seconds
-        winner = max((DEFAULT_CELL, cell), key=lambda one: trained(one)["validation"] - problem.price(one))
-        found = trained(cell)
+        found, saving = trained(cell), problem.price(DEFAULT_CELL) - problem.price(cell)
+        winner = cell if clearly_beats(found["credits"], default["credits"], saving) else DEFAULT_CELL
         rows[method + ("" if share == 1 else ", half the budget")] = Row(
             accuracy=found["test"],
             cell_size=cell_parameters(cell) / cell_parameters(DEFAULT_CELL),

@@ -1,9 +1,9 @@
 """The Python entry points. Each checks what it can before it imports torch."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,8 +13,11 @@ from lifelong.simulator.matrix_file import matrix_of, read_matrix, read_scores, 
 from lifelong.simulator.metrics import matrix_metrics
 from lifelong.simulator.result import Result
 from lifelong.simulator.run_folder import load, require_unused
-from lifelong.simulator.scenario import Overrides, Scenario, build_scenario, load_scenario
+from lifelong.simulator.scenario import Overrides, resolve_scenario
 from lifelong.streams.errors import InputError
+
+if TYPE_CHECKING:
+    from lifelong.simulator.comparison.table import Comparison
 
 Scores = str | Path | Result | Sequence[float] | np.ndarray
 
@@ -27,6 +30,8 @@ def run(
     overrides: Overrides | None = None,
     out: str | Path | None = None,
     device: str = "auto",
+    cache: bool = True,
+    regret: bool = False,
     progress: bool = True,
 ) -> Result:
     """Learn a stream and write its run folder.
@@ -34,14 +39,47 @@ def run(
     `scenario` is a built-in name, a TOML file or an Avalanche classification benchmark.
     `policy` is a name, `file.py:name`, a function of the observation, or an object with `route`.
     `overrides` maps dotted keys to values, as `--set` does.
+    With `regret`, the oracle's trial is run at each decision, off the ledger.
     """
     started = time.perf_counter()
-    resolved, benchmark = _resolve(scenario, overrides)
+    resolved, benchmark = resolve_scenario(scenario, overrides)
     folder = _unused(out)
     with watching(progress) as watcher:
-        from lifelong.simulator.runner import run_scenario
+        from lifelong.simulator.runner import Job, run_job
 
-        return run_scenario(resolved, benchmark, policy, int(seed), folder, device, watcher, started)
+        job = Job(resolved, benchmark, policy, int(seed), folder, device, cache, regret)
+        return run_job(job, watcher, started)
+
+
+def compare(
+    scenario: Any,
+    policies: Sequence[object] | Mapping[str, object],
+    seeds: int | Sequence[int] = 3,
+    *,
+    overrides: Overrides | None = None,
+    out: str | Path | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    device: str = "auto",
+    cache: bool = True,
+    regret: bool = False,
+    forward_transfer: bool = True,
+    progress: bool = True,
+) -> "Comparison":
+    """Run each policy with each seed, and write their table, paired differences and report.
+
+    A policy is anything that `run` takes, `joint`, `avalanche:STRATEGY` or an `AvalancheBaseline`.
+    A mapping gives them names of your own. `forward_transfer` also runs `independent`, as its reference.
+    """
+    resolved, benchmark = resolve_scenario(scenario, overrides)
+    folder = _unused(out)
+    with watching(progress) as watcher:
+        from lifelong.simulator.comparison.runs import compare_policies
+        from lifelong.simulator.runner import Job
+
+        job = Job(resolved, benchmark, None, 0, folder, device, cache, regret)
+        chosen = list(range(seeds) if isinstance(seeds, int) else seeds)
+        return compare_policies(job, policies, chosen, jobs, scheduler, forward_transfer, watcher)
 
 
 def affinity(
@@ -53,13 +91,14 @@ def affinity(
     overrides: Overrides | None = None,
     out: str | Path | None = None,
     device: str = "auto",
+    cache: bool = True,
     progress: bool = True,
 ) -> AffinityTable:
     """Measure every pair of a scenario's tasks with `seeds` seeds from `seed` on, and write a report.
 
     The default measure is `fisher`, or else the one for the first task's kind.
     """
-    resolved, benchmark = _resolve(scenario, overrides)
+    resolved, benchmark = resolve_scenario(scenario, overrides)
     folder = _unused(out)
     if seeds < 1:
         raise InputError(f"seeds must be at least 1, not {seeds}")
@@ -67,7 +106,7 @@ def affinity(
         from lifelong.simulator.affinity_runner import measure_scenario
 
         return measure_scenario(
-            resolved, benchmark, measure, range(seed, seed + seeds), folder, device, watcher
+            resolved, benchmark, measure, range(seed, seed + seeds), folder, device, cache, watcher
         )
 
 
@@ -89,17 +128,6 @@ def _unused(out: str | Path | None) -> Path | None:
         return None
     require_unused(Path(out))
     return Path(out)
-
-
-def _resolve(scenario: Any, overrides: Overrides | None) -> tuple[Scenario, Any]:
-    if isinstance(scenario, str | Path):
-        return load_scenario(scenario, overrides), None
-    resolved = build_scenario({"name": "benchmark"}, overrides, "overrides")
-    if resolved.tasks or resolved.split:
-        raise InputError(
-            "overrides: an Avalanche benchmark brings its own tasks; drop the tasks and split keys"
-        )
-    return resolved, scenario
 
 
 def metrics(scores: Any, *, alone: Scores | None = None, untrained: Scores | None = None) -> dict[str, Any]:

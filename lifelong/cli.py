@@ -30,6 +30,10 @@ OutOption = Annotated[
 DeviceOption = Annotated[
     str, typer.Option(help="cpu, cuda, cuda:1, …; auto takes a CUDA GPU if there is one.")
 ]
+NoCacheOption = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the outcome cache.")]
+RegretOption = Annotated[
+    bool, typer.Option("--regret", help="Try the oracle's routes at each decision, off the ledger.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
@@ -41,20 +45,73 @@ def run(
     settings: SetOption = None,
     out: OutOption = None,
     device: DeviceOption = "auto",
-    no_cache: Annotated[
-        bool, typer.Option("--no-cache", help="Compute everything afresh, as every run does.")
-    ] = False,
+    no_cache: NoCacheOption = False,
+    regret: RegretOption = False,
     json: JsonOption = False,
 ) -> None:
     """Learn a stream of tasks and write its run folder and report."""
     from lifelong import api, console
 
     with redirect_stdout(sys.stderr):  # A policy's own prints must not spoil the JSON.
-        result = api.run(scenario, policy, seed, overrides=_overrides(settings), out=out, device=device)
+        result = api.run(
+            scenario,
+            policy,
+            seed,
+            overrides=_overrides(settings),
+            out=out,
+            device=device,
+            cache=not no_cache,
+            regret=regret,
+        )
     if json:
         console.print_json(result.summary())
     else:
         console.print_result(result)
+
+
+@app.command()
+def compare(
+    scenario: ScenarioArgument,
+    policy: Annotated[
+        list[str],
+        typer.Option(
+            help="Repeat for each: a policy, joint or avalanche:STRATEGY. Others are paired with the first."
+        ),
+    ],
+    seeds: Annotated[int, typer.Option(help="How many seeds, counting up from 0.")] = 3,
+    jobs: Annotated[int, typer.Option(help="Runs at once, sharing this machine's cores.")] = 1,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
+    settings: SetOption = None,
+    out: OutOption = None,
+    device: DeviceOption = "auto",
+    no_cache: NoCacheOption = False,
+    regret: RegretOption = False,
+    forward_transfer: Annotated[bool, typer.Option(help="Also run independent, as the reference.")] = True,
+    json: JsonOption = False,
+) -> None:
+    """Run several policies over several seeds, and write their table and report."""
+    from lifelong import api, console
+
+    with redirect_stdout(sys.stderr):
+        comparison = api.compare(
+            scenario,
+            policy,
+            seeds,
+            overrides=_overrides(settings),
+            out=out,
+            jobs=jobs,
+            scheduler=scheduler,
+            device=device,
+            cache=not no_cache,
+            regret=regret,
+            forward_transfer=forward_transfer,
+        )
+    if json:
+        console.print_json(comparison.summary())
+    else:
+        console.print_comparison(comparison)
+    if comparison.failures:
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -71,6 +128,7 @@ def affinity(
     settings: SetOption = None,
     out: OutOption = None,
     device: DeviceOption = "auto",
+    no_cache: NoCacheOption = False,
     json: JsonOption = False,
 ) -> None:
     """Measure the distance from every task to every other, and draw a heat map and the task atlas."""
@@ -78,7 +136,14 @@ def affinity(
 
     with redirect_stdout(sys.stderr):
         table = api.affinity(
-            scenario, measure, seed, seeds=seeds, overrides=_overrides(settings), out=out, device=device
+            scenario,
+            measure,
+            seed,
+            seeds=seeds,
+            overrides=_overrides(settings),
+            out=out,
+            device=device,
+            cache=not no_cache,
         )
     if json:
         console.print_json(table.summary())
@@ -161,6 +226,32 @@ def list_names(json: JsonOption = False) -> None:
     else:
         for title, names in sections.items():
             console.print_facts(names, title.capitalize())
+
+
+@app.command()
+def cache(
+    clear: Annotated[
+        bool, typer.Option("--clear", help="Delete every entry. No run folder is touched.")
+    ] = False,
+    json: JsonOption = False,
+) -> None:
+    """Show the outcome cache's place and size, or clear it."""
+    from lifelong import console
+    from lifelong.agent.cache_folder import CacheFolder
+    from lifelong.simulator.wording import scaled
+
+    folder = CacheFolder()
+    if clear:
+        folder.trim(0)
+    sizes = [size for _, size, _ in folder.entries()]
+    if json:
+        console.print_json(
+            {"folder": str(folder.path), "entries": len(sizes), "bytes": sum(sizes), "limit": folder.limit}
+        )
+    else:
+        print(
+            f"{folder.path}: {len(sizes)} entries, {scaled(sum(sizes), 'B')} of {scaled(folder.limit, 'B')}"
+        )
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -17,6 +17,9 @@ from lifelong.simulator.result import Result
 from lifelong.simulator.run_folder import as_json
 from lifelong.simulator.watcher import Watcher
 from lifelong.simulator.wording import METRICS, SETTINGS, headline, number, percent, points, score
+
+if TYPE_CHECKING:
+    from lifelong.simulator.comparison.table import Comparison
 
 
 def plain_console(stderr: bool = False) -> Console:
@@ -45,13 +48,14 @@ class _Bars(Watcher):
         )
 
     def task_finished(self, entry: Entry) -> None:
+        cached = " [cached]" if entry.cached else ""
         source = f" from {entry.source_task}" if entry.source_task else ""
         average = (
             f" (average {percent(entry.metrics['average_accuracy'])})" if entry.metric == "accuracy" else ""
         )
         self.note(
             f"[{self._position + 1}/{self._total}] {entry.name}: {entry.route}{source}, "
-            f"{score(entry.scores[self._position], entry.metric)}{average}"
+            f"{score(entry.scores[self._position], entry.metric)}{average}{cached}"
         )
 
 
@@ -118,6 +122,19 @@ def print_result(result: Result) -> None:
             print(task.name, *lines, *table, sep="\n  ", end="\n\n")
     print_facts(headline(result))
     print(f"Report: {Path(result.run, 'report.html')}")
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    title = f"\n{comparison.scenario}: {comparison.caption}\n"
+    for heading, (columns, *rows) in (
+        (title, comparison.table()),
+        ("Paired differences", comparison.differences()),
+    ):
+        if rows:
+            print_table(columns, rows, heading)
+    for failure in comparison.failures:
+        print(f"{failure['policy']}, seed {failure['seed']}, failed: {failure['error']}")
+    print(f"Report: {Path(comparison.folder, 'report.html')}")
 
 
 def print_affinity(table: AffinityTable) -> None:

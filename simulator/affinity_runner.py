@@ -1,7 +1,7 @@
 """Measures every pair of a stream's tasks, with an ε-network standing for each."""
 
+import functools
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ MOST_TASKS = 200
 
 
 def subjects_of(tasks: Iterable[Task], settings: AgentSettings, runtime: Runtime, seed: int) -> list[Subject]:
-    @cache
+    @functools.cache
     def extractor() -> nn.Module:
         name = settings.extractor
         if name and (network := pretrained_network(name)).architecture.accepts(first.shape):
@@ -90,10 +90,11 @@ def measure_scenario(
     seeds: Sequence[int],
     out: Path | None,
     device: str,
+    cache: bool,
     watcher: Watcher,
 ) -> AffinityTable:
     load_measure(name or "fisher")  # A misspelt name should not wait for the data.
-    runtime = make_runtime(device, scenario.agent.precision, watcher.advanced)
+    runtime = make_runtime(device, scenario.agent.precision, watcher.advanced, cache)
     readings, notes = [], list[str]()
     for turn, seed in enumerate(seeds):
         stream = open_stream(scenario, benchmark, seed)

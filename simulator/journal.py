@@ -31,6 +31,10 @@ class Entry(BaseModel, frozen=True):
     scores: dict[int, float]
     metrics: dict[str, float | None]
     cost: Cost
+    objective: float | None = None
+    regret: float | None = None
+    tried: list[dict[str, Any]] = []
+    cached: bool = False
     details: dict[int, dict[str, Any]] = {}
     attachments: dict[int, dict[str, str]] = {}
     policy_state: Any = None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,6 +57,8 @@ class Result:
     forward_transfer: float | None
     average_incremental_accuracy: float | None
     learning_curve_area: float | None
+    objective: float | None
+    regret: float | None
     seconds: float
     wall_seconds: float | None
     flops: int
@@ -83,7 +86,7 @@ class Result:
             }
             for phase in journal[0].cost.seconds
         }
-        last = journal[-1]
+        last, regrets = journal[-1], [entry.regret for entry in journal if entry.regret is not None]
         metrics: dict[str, Any] = last.metrics
         return cls(
             run=str(folder),
@@ -93,6 +96,8 @@ class Result:
             setting=manifest.setting,
             finished=len(journal) == manifest.task_count,
             **metrics,
+            objective=last.objective,
+            regret=fmean(regrets) if regrets else None,
             seconds=sum(phase["seconds"] for phase in ledger.values()),
             wall_seconds=wall_seconds,
             flops=int(sum(phase["flops"] for phase in ledger.values())),
@@ -168,13 +173,14 @@ def _task_result(
     entry: Entry, position: int, final_score: float, details: dict[str, Any], files: dict[str, str]
 ) -> TaskResult:
     shown = {"name", "kind", "metric", "route", "method", "reason", "source_task", "expert", "train_size"}
+    shown |= {"regret", "cached"}
     return TaskResult(
         entry.model_dump(include=shown),
         score=entry.scores[position],
         final_score=final_score,
         seconds=sum(entry.cost.seconds.values()),
         flops=sum(entry.cost.flops.values()),
-        notes=entry.nodes[f"task:{entry.name}"].get("notes", []),
+        notes=entry.nodes.get(f"task:{entry.name}", {}).get("notes", []),
         details=details,
         files=files,
     )

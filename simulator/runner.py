@@ -2,6 +2,8 @@
 
 import platform
 import time
+from collections.abc import Iterator
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,44 +11,71 @@ from typing import Any
 import torch
 
 from lifelong.agent.agent import Agent
-from lifelong.agent.policies.resolve import resolve_policy
+from lifelong.agent.policies.resolve import Policy, resolve_policy
 from lifelong.agent.runtime import Runtime, make_runtime
+from lifelong.simulator.baselines import Baseline, as_baseline
 from lifelong.simulator.report.page import write_report
 from lifelong.simulator.result import Manifest, Result
 from lifelong.simulator.run_folder import RunWriter
 from lifelong.simulator.scenario import Scenario
-from lifelong.simulator.simulation import Simulation
+from lifelong.simulator.simulation import Simulation, Step
 from lifelong.simulator.watcher import Watcher
 from lifelong.streams.stream import Stream
+from lifelong.streams.task import Trial
 
 # Derived files grow with the run, so they are rewritten only as often as costs this share of its time.
 PUBLISHING_SHARE = 0.02
 PACKAGES = ("lifelong", "torch", "torchvision", "avalanche-lib", "numpy")
 
 
+@dataclass(frozen=True)
+class Job:
+    """One run. `policy` may also be a baseline, and `name` replaces its own."""
+
+    scenario: Scenario
+    benchmark: Any
+    policy: object
+    seed: int
+    out: Path | None
+    device: str
+    cache: bool
+    regret: bool
+    name: str | None = None
+
+
 def open_stream(scenario: Scenario, benchmark: Any, seed: int) -> Stream:
-    return Stream.from_spec(scenario, seed) if benchmark is None else Stream.from_benchmark(benchmark, seed)
+    stream = Stream.from_spec(scenario, seed) if benchmark is None else Stream.from_benchmark(benchmark, seed)
+    return stream if scenario.order is None else stream.reordered(scenario.order)
 
 
-def run_scenario(
-    scenario: Scenario,
-    benchmark: Any,
-    policy: object,
-    seed: int,
-    out: Path | None,
-    device: str,
-    watcher: Watcher,
-    started: float,
-) -> Result:
-    chosen = resolve_policy(policy, scenario.policies)
-    runtime = make_runtime(device, scenario.agent.precision, watcher.advanced)
+def contender_of(job: Job) -> Policy | Baseline:
+    return as_baseline(job.policy) or resolve_policy(job.policy, job.scenario.policies)
+
+
+def _steps(job: Job, contender: Policy | Baseline, stream: Stream, runtime: Runtime) -> Iterator[Step]:
+    def trials() -> Iterator[Trial]:
+        for position in range(len(stream)):
+            with runtime.meter.phase("loading"):
+                trial = stream.trial(position)
+            yield trial
+
+    scenario = job.scenario
+    if not isinstance(contender, Policy):
+        return contender.steps(list(trials()), scenario, runtime, job.seed)
+    simulation = Simulation(scenario, Agent(scenario.agent, runtime, job.seed, scenario.objective))
+    return (simulation.step(trial, contender, job.regret) for trial in trials())
+
+
+def run_job(job: Job, watcher: Watcher, started: float) -> Result:
+    scenario, seed, contender = job.scenario, job.seed, contender_of(job)
+    runtime = make_runtime(job.device, scenario.agent.precision, watcher.advanced, job.cache)
     with runtime.meter.phase("loading"):
-        stream = open_stream(scenario, benchmark, seed)
+        stream = open_stream(scenario, job.benchmark, seed)
     for note in stream.notes:
         watcher.note(note)
     manifest = Manifest(
         scenario=scenario.model_dump(mode="json"),
-        policy=chosen.name,
+        policy=job.name or contender.name,
         seed=seed,
         setting="task",
         task_count=len(stream),
@@ -54,15 +83,12 @@ def run_scenario(
         notes=list(stream.notes),
         environment=_environment(runtime),
     )
-    simulation, writer = (
-        Simulation(stream, Agent(scenario.agent, runtime, seed), scenario.scoring),
-        RunWriter(out, manifest),
-    )
+    steps, writer = _steps(job, contender, stream, runtime), RunWriter(job.out, manifest)
     publish_after = 0.0
     try:
         for position, name in enumerate(stream.names):
             watcher.task_started(name, position, len(stream))
-            writer.append(simulation.step(chosen))
+            writer.append(next(steps))
             watcher.task_finished(writer.journal[-1])
             if (now := time.perf_counter()) >= publish_after:
                 writer.publish(now - started)

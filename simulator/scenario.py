@@ -7,9 +7,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from lifelong.agent.settings import AgentSettings
+from pydantic import PositiveFloat
+
+from lifelong.agent.settings import AgentSettings, Objective
 from lifelong.streams.errors import InputError, unknown_name
-from lifelong.streams.schema import Name, Section, StreamSpec, is_path, validate
+from lifelong.streams.schema import Count, Name, Section, StreamSpec, is_path, validate
 from lifelong.streams.text import read_text
 
 Overrides = Mapping[str, Any]
@@ -19,10 +21,20 @@ class Scoring(Section):
     inception_weights: Name | None = None
 
 
+class Baselines(Section):
+    """For Avalanche's strategies. By default they take as many steps as the agent would."""
+
+    epochs: Count | None = None
+    learning_rate: PositiveFloat = 0.03
+    options: dict[str, dict[str, Any]] = {}
+
+
 class Scenario(StreamSpec):
     name: Name
     description: str = ""
     agent: AgentSettings = AgentSettings()
+    objective: Objective = Objective()
+    baselines: Baselines = Baselines()
     scoring: Scoring = Scoring()
     policies: dict[str, dict[str, Any]] = {}
 
@@ -45,6 +57,18 @@ def load_scenario(scenario: str | Path, overrides: Overrides | None = None) -> S
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{origin}: not valid TOML: {error}") from None
     return build_scenario(_anchored(table, file.resolve().parent), overrides, origin)
+
+
+def resolve_scenario(scenario: Any, overrides: Overrides | None) -> tuple[Scenario, Any]:
+    """A scenario, and the Avalanche benchmark that stands for its tasks if one was given."""
+    if isinstance(scenario, str | Path):
+        return load_scenario(scenario, overrides), None
+    resolved = build_scenario({"name": "benchmark"}, overrides, "overrides")
+    if resolved.tasks or resolved.split:
+        raise InputError(
+            "overrides: an Avalanche benchmark brings its own tasks; drop the tasks and split keys"
+        )
+    return resolved, scenario
 
 
 def build_scenario(table: Mapping[str, Any], overrides: Overrides | None, origin: str) -> Scenario:

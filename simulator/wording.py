@@ -42,7 +42,9 @@ def headline(result: Result) -> dict[str, str]:
             f"Average {METRICS[metric]}": number(found["average"])
             for metric, found in result.by_metric.items()
         },
-        "Time": f"{result.seconds:.1f} s",
+        **({} if result.regret is None else {"Mean regret": points(result.regret)}),
+        "Time": f"{result.seconds:.1f} s"
+        + (" (cached)" if any(task.cached for task in result.tasks) else ""),
         "Compute": scaled(result.flops, "FLOPs"),
         "Experts": str(result.experts),
         "Parameters": scaled(result.parameters),

@@ -1,7 +1,7 @@
 """The stream half of a scenario file, and validation errors in plain words."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -109,6 +109,7 @@ class SplitSpec(Sampling):
 class StreamSpec(Section):
     tasks: tuple[TaskSpec, ...] = ()
     split: SplitSpec | None = None
+    order: tuple[int | str, ...] | None = None
 
     @model_validator(mode="after")
     def _one_stream(self) -> Self:
@@ -139,6 +140,20 @@ def validate(section: type[S], table: Mapping[str, Any], origin: str) -> S:
 
 def _is_type_name(key: str | int) -> bool:
     return key in ("int", "str", "bool") or str(key).startswith(("constrained-", "literal["))
+
+
+def ordered(names: Sequence[str], order: Sequence[int | str]) -> list[int]:
+    """The positions of these tasks, which are given by name or by position from 0."""
+    known: dict[int | str, int] = {
+        key: position for position, name in enumerate(names) for key in (position, name)
+    }
+    for task in order:
+        if task not in known:
+            raise InputError(f"order: {unknown_name('task', task, names)}")
+    positions = [known[task] for task in order]
+    if not positions or len(set(positions)) < len(positions):
+        raise InputError("order: list at least one task, and none twice")
+    return positions
 
 
 def is_path(text: object) -> bool:

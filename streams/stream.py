@@ -1,7 +1,7 @@
 """A stream of trials, read from an Avalanche benchmark one experience at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from lifelong.streams.families import FAMILIES
 from lifelong.streams.inputs import channels_first, require_finite, scale_for
 from lifelong.streams.plan import PlannedTask, plan_stream
 from lifelong.streams.rows import RowPool
-from lifelong.streams.schema import StreamSpec
+from lifelong.streams.schema import StreamSpec, ordered
 from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.task import Column, Examples, Task, Trial
 from lifelong.streams.trials import planned_trial
@@ -30,6 +30,7 @@ class Stream:
     seed: int
     plans: Sequence[PlannedTask] = ()
     notes: Sequence[str] = ()
+    order: Sequence[int] | None = None
     _shared_test: Examples | None = field(default=None, init=False)
 
     @classmethod
@@ -63,6 +64,11 @@ class Stream:
             raise InputError("the benchmark's train_stream is empty")
         return cls(benchmark, [f"task-{position + 1}" for position in range(tasks)], seed)
 
+    def reordered(self, order: Sequence[int | str]) -> "Stream":
+        """Some or all of the tasks in another order. Each keeps the rows that it had."""
+        positions = ordered(self.names, order)
+        return replace(self, names=[self.names[position] for position in positions], order=positions)
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -76,15 +82,16 @@ class Stream:
     def trial(self, position: int) -> Trial:
         trains, validations, tests = self._experiences
         seed = derive_seed(self.seed, "experience")
-        with about(f"task {self.names[position]!r}"):
+        name, position = self.names[position], self.order[position] if self.order else position
+        with about(f"task {name!r}"):
             if self.plans:
                 train, valid, test = (_read(part[position], "planned", seed) for part in self._experiences)
                 return planned_trial(self.plans[position], train, valid, test, seed)
-            validation = validations[position] if len(validations) == len(self) else None
-            return self._foreign_trial(position, trains[position], validation, tests, seed)
+            validation = validations[position] if len(validations) == len(trains) else None
+            return self._foreign_trial(name, position, trains[position], validation, tests, seed)
 
     def _foreign_trial(
-        self, position: int, experience: Any, valid_experience: Any, tests: list[Any], seed: int
+        self, name: str, position: int, experience: Any, valid_experience: Any, tests: list[Any], seed: int
     ) -> Trial:
         train = _read_finite(experience, "training", seed)
         if not len(train):
@@ -110,7 +117,7 @@ class Stream:
             validation = validation[validation.y >= 0] if len(validation) else train[:0]
             train = train[torch.from_numpy(np.random.default_rng(seed).permutation(len(train)))]
 
-        if len(tests) == len(self):
+        if len(tests) == len(self._experiences[0]):
             test = prepared(_read_finite(tests[position], "test", seed))
         else:
             pooled = self._pooled(tests, seed)
@@ -124,7 +131,7 @@ class Stream:
             raise InputError(
                 f"training inputs are {tuple(train.x.shape[1:])}, test inputs {tuple(test.x.shape[1:])}"
             )
-        return Trial(Task(self.names[position], tuple(map(str, values.tolist())), train, validation), test)
+        return Trial(Task(name, tuple(map(str, values.tolist())), train, validation), test)
 
     def _pooled(self, tests: list[Any], seed: int) -> Examples:
         """The whole test stream, for benchmarks that do not pair it with their tasks."""

@@ -12,9 +12,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """Each test has its own working folder and an empty data folder."""
+    """Each test has its own working folder and empty data and cache folders."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LIFELONG_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("LIFELONG_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture

@@ -44,13 +44,16 @@ def teach(agent, task, route):
 def simulate(policy, tasks=THREE_TASKS, seed=0, **settings):
     """The agent and the journal of a run that writes no files."""
     stream = Stream.from_spec(scenario_of(tasks), seed)
-    simulation, chosen = Simulation(stream, new_agent(seed, **settings)), resolve_policy(policy, {})
-    return simulation.agent, [simulation.step(chosen)[0] for _ in tasks]
+    simulation, chosen = (
+        Simulation(scenario_of(tasks), new_agent(seed, **settings)),
+        resolve_policy(policy, {}),
+    )
+    return simulation.agent, [simulation.step(trial, chosen).entry for trial in stream]
 
 
 def examine(memory, trial, **scoring):
-    exam = EXAMS.load(trial.task.kind)(trial, Hall(make_runtime("cpu"), 0, Scoring(**scoring)))
-    return exam.score(*memory.solver_of(trial.task.name))
+    hall = Hall(make_runtime("cpu"), 0, Scoring(**scoring))
+    return EXAMS.load(trial.task.kind)(trial, hall).score(*memory.solver_of(trial.task.name), hall)
 
 
 def write_scenario(file="stream.toml", tasks=THREE_TASKS, **agent):

@@ -23,7 +23,9 @@ def approximation(subject: Subject) -> Solver:
     """The task's ε-network. It is trained once, and kept with the task."""
 
     def load() -> Solver:
-        tensors = subject.keep("approximation", lambda: _train(subject))
+        bench, task = subject.bench, subject.task
+        inputs = "approximation", task.train, task.validation, task.classes, bench.settings, bench.seed
+        tensors = subject.keep("approximation", lambda: bench.runtime.cached(inputs, lambda: _train(subject)))
         accuracy = float(tensors.pop("accuracy"))
         architecture = architecture_for(subject.task.shape, subject.bench.settings)
         network = Expert(architecture=architecture, tensors=tensors).network(subject.bench.runtime.device)

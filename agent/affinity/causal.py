@@ -8,19 +8,27 @@ from lifelong.agent.affinity.measure import Measure, Subject
 from lifelong.agent.causal.relabelling import relabellings
 from lifelong.agent.causal.tarnet import Tarnet
 from lifelong.agent.fisher.diagonal import diagonal_fisher
-from lifelong.agent.meter import Meter
+from lifelong.agent.runtime import Runtime
 from lifelong.streams.task import Examples
 
 MOST_ROWS = 16_384
 
 
-def study_fisher(model: Tarnet, rows: Examples, meter: Meter) -> Tensor:
+def study_fisher(model: Tarnet, rows: Examples, runtime: Runtime) -> Tensor:
     def loss(raw: Tensor, targets: Tensor) -> Tensor:
         return model.losses(raw, targets[:, 0].long(), targets[:, 1]) @ model.share
 
+    # The arms take turns, so that the first few rows reach every head.
+    rows = rows[:MOST_ROWS][rows[:MOST_ROWS].rank_in_class().argsort(stable=True)]
     assert rows.outcome is not None
     targets = torch.stack([rows.y.double(), rows.outcome], 1)
-    return unit_trace(diagonal_fisher(model, (rows.x[:MOST_ROWS], targets[:MOST_ROWS]), loss, meter=meter))
+    data = rows.x, targets
+    return runtime.cached(
+        ("study fisher", model, data),
+        lambda: unit_trace(
+            diagonal_fisher(model, data, loss, meter=runtime.meter, trial_rows=len(model.arms))
+        ),
+    )
 
 
 def _model(subject: Subject) -> Tarnet:
@@ -31,7 +39,7 @@ def _model(subject: Subject) -> Tarnet:
 
 def _at_home(subject: Subject) -> Tensor:
     def compute() -> dict[str, Tensor]:
-        return {"own": study_fisher(_model(subject), subject.task.train, subject.bench.runtime.meter)}
+        return {"own": study_fisher(_model(subject), subject.task.train, subject.bench.runtime)}
 
     return subject.keep("causal", compute, subject.solver.version)["own"]
 
@@ -41,7 +49,7 @@ def _distance(source: Subject, target: Subject) -> float:
     return min(
         hellinger(
             _at_home(source),
-            study_fisher(model, Examples(rows.x, torch.tensor(heads)[rows.y], rows.outcome), runtime.meter),
+            study_fisher(model, Examples(rows.x, torch.tensor(heads)[rows.y], rows.outcome), runtime),
         )
         for heads in relabellings(model, rows, target.task.classes, runtime)
     )

@@ -65,7 +65,9 @@ def _distance(source: Subject, target: Subject) -> Reading:
     samples = (part.spread(MOST_ROWS) for part in (task.train, task.validation))
     rows, held_out = (Examples(runtime.features(source.solver.network, part.x), part.y) for part in samples)
     goal = SUFFICIENT_SKILL * skill(own.accuracy, task.classes)
-    return Reading(surviving_share(rows, held_out, task.classes, goal, runtime), flag)
+    problem = rows, held_out, task.classes, goal
+    inputs = "complexity", problem, target.bench.seed
+    return Reading(runtime.cached(inputs, lambda: surviving_share(*problem, runtime)), flag)
 
 
 COMPLEXITY = Measure(_distance, combine=None, family="classifier")

@@ -56,7 +56,10 @@ def _distance(source: Subject, target: Subject) -> float:
     network = source.solver.network
     assert isinstance(network, Conditioned)
     real, targets = (by_mode(one.task.train, one.task.classes) for one in (source, target))
-    return float(mode_distances(network, real, targets, target.bench.runtime).amin(0).mean())
+    runtime, inputs = target.bench.runtime, ("discriminator", network.gan, network.modes, real, targets)
+    return float(
+        runtime.cached(inputs, lambda: mode_distances(network, real, targets, runtime)).amin(0).mean()
+    )
 
 
 DISCRIMINATOR = Measure(_distance, family="gan")

@@ -35,7 +35,10 @@ def _fisher_on(network: nn.Module, subject: Subject) -> Tensor:
     """
     task, runtime = canonical(subject), subject.bench.runtime
     rows = task.validation if len(subject.task.validation) else task.train + task.validation
-    return unit_trace(body_fisher(network, probe(network, task, runtime).head, rows, runtime))
+    head = probe(network, task, runtime).head
+    return runtime.cached(
+        ("fisher", network, head, rows), lambda: unit_trace(body_fisher(network, head, rows, runtime))
+    )
 
 
 def _own(subject: Subject) -> Tensor:

@@ -43,7 +43,7 @@ class Gauge:
         self._measures: dict[str, Measure] = {}
         self._readings: dict[tuple[str, str], Reading] = {}
         self._new_extractors: dict[str, Extractor] = {}
-        for name in settings.measures:
+        for name in (*settings.measures, kind_of(task.kind).measure):
             self.ask(name)
 
     def ask(self, measure: str) -> Measure:

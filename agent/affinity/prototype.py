@@ -34,7 +34,9 @@ def prototype_distance(target: Examples, source_means: Tensor) -> float:
 def _features(subject: Subject) -> Examples:
     def extract() -> Examples:
         sample = subject.task.train.per_class(ROWS_PER_CLASS)
-        return Examples(subject.bench.runtime.features(subject.bench.extractor(), sample.x), sample.y)
+        runtime, network = subject.bench.runtime, subject.bench.extractor()
+        features = runtime.cached(("features", network, sample), lambda: runtime.features(network, sample.x))
+        return Examples(features, sample.y)
 
     return subject.once("prototype features", extract)
 

@@ -16,7 +16,7 @@ from lifelong.agent.meter import Meter
 from lifelong.streams.task import Examples
 
 ROWS_PER_CLASS = 5
-CLOSEST_TASKS = 8
+CLOSEST_SHARE = 8 / 2000  # The dissertation keeps the closest 8 of 2,000.
 
 
 def adapter_fisher(rows: Examples, weight: Tensor) -> Tensor:
@@ -59,8 +59,10 @@ def source_distances(
 
 
 def ranked_classes(distances: dict[tuple[int, ...], float], classes: int) -> list[int]:
-    """Most related first, by votes from the source tasks that fade fast after the closest few."""
-    votes = np.zeros(classes)
+    """Most related first. A source task votes for its classes with its lead, fading after the closest few."""
+    votes, farthest = np.zeros(classes), max(distances.values())
     for place, source in enumerate(sorted(distances, key=distances.__getitem__)):
-        votes[list(source)] += 0.5 ** (place / min(CLOSEST_TASKS, len(distances) / 100))
+        votes[list(source)] += (farthest - distances[source]) ** 2 * 0.5 ** (
+            place / (CLOSEST_SHARE * len(distances))
+        )
     return list(np.argsort(-votes, kind="stable").tolist())

@@ -30,12 +30,14 @@ def diagonal_fisher(
     *,
     chunk: int | None = None,
     meter: Meter | None = None,
+    trial_rows: int = TRIAL_ROWS,
 ) -> dict[str, Tensor]:
     """The empirical diagonal Fisher of each trainable parameter, by name, in evaluation mode.
 
     `data` is `(inputs, targets)`, a `Dataset`, or an iterable of batches such as a `DataLoader`.
     `loss(outputs, targets)` is applied to one sample at a time, so its reduction does not matter.
     At most `chunk` samples go through the model at once. The model and its gradients are left as they were.
+    A parameter is batched only if that matches a plain loop on the first `trial_rows` samples.
     """
     parameters = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
     if not parameters:
@@ -54,7 +56,7 @@ def diagonal_fisher(
     rows = 0
     known: dict[Hashable, int] = {}
     with evaluating(model), torch.enable_grad():
-        trial = torch.arange(TRIAL_ROWS) % len(first[1])
+        trial = torch.arange(trial_rows) % len(first[1])
         with counted():
             batched, floats = _try_batching(
                 model, parameters, placed(first[0][trial]), placed(first[1][trial]), loss

@@ -6,10 +6,13 @@ from typing import Any, Protocol
 
 from torch import Tensor, nn
 
+from lifelong.agent.cache import storable
 from lifelong.agent.observation import Candidate
 from lifelong.agent.records import Expert, TaskRecord, stored
-from lifelong.agent.routes import Regularize, Route, Transfer
+from lifelong.agent.regularizers import REGULARIZERS
+from lifelong.agent.routes import Regularize, Route, Search, Transfer
 from lifelong.agent.runtime import Runtime
+from lifelong.agent.search import SEARCHES
 from lifelong.agent.settings import AgentSettings
 from lifelong.streams.errors import InputError, unknown_name
 from lifelong.streams.task import Examples, Task
@@ -31,12 +34,27 @@ class Lesson:
     closest_cells: tuple[str, ...] = ()
     old_tasks: tuple[TaskRecord, ...] = ()
 
+    def content(self) -> object:
+        """What decides the outcome. A user's method yields a value that no cache key can be made of."""
+        task, method = self.task, getattr(self.route, "method", None)
+        is_ours = not isinstance(self.route, Regularize | Search) or method in {
+            *REGULARIZERS.built_in,
+            *SEARCHES.built_in,
+        }
+        return (
+            (task.kind, task.class_names, task.train, task.validation),
+            (self.route.name, method) if is_ours else object(),
+            (self.settings, self.seed, self.expert, self.cell, self.closest_cells),
+            [old.content() for old in self.old_tasks],
+        )
+
     @property
     def source(self) -> Expert:
         assert self.expert is not None, f"{self.route.brief()} names no expert"
         return self.expert
 
 
+@storable
 @dataclass(frozen=True)
 class Outcome:
     """`expert` is None when the source's weights serve unchanged. The rest is stored with the task.

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lifelong.agent.cache import storable
 from lifelong.agent.networks.cell import DEFAULT_CELL, Cell
 from lifelong.agent.networks.pretrained import channel_statistics, timm_model
 from lifelong.agent.networks.skeleton import SMALLEST_SIDE, CellModule, Skeleton, patch_covariance
@@ -23,6 +24,7 @@ MOST_DEVIATIONS = 10
 PERCEPTRON_WIDTH = 256
 
 
+@storable
 class Architecture(BaseModel, frozen=True):
     """The skeleton around `cell`, a user's `model`, a `timm` model, or else a perceptron.
 

@@ -11,6 +11,13 @@ POLICIES = Registry(
         "nearest": (".policies.nearest:nearest", "transfer from the closest task by Fisher affinity"),
         "independent": (".policies.baselines:independent", "a fresh expert for every task"),
         "finetune": (".policies.baselines:finetune", "one shared expert, with no protection"),
+        "shared-distill": (".policies.baselines:shared_distill", "one shared expert, with distillation"),
+        "shared-replay": (".policies.baselines:shared_replay", "one shared expert, with replay"),
+        "shared-ewc": (".policies.baselines:shared_ewc", "one shared expert, with EWC"),
+        "oracle": (
+            "lifelong.simulator.oracle:Oracle",
+            "tries each route on validation data, and keeps the best",
+        ),
         "random": (".policies.baselines:random", "any legal route"),
     },
 )

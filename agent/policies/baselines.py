@@ -1,5 +1,7 @@
 """Policies that measure nothing."""
 
+from functools import partial
+
 from lifelong.agent.observation import Observation
 from lifelong.agent.routes import Fresh, Regularize, Reuse, Route
 
@@ -13,7 +15,14 @@ def finetune(seen: Observation, method: str = "none") -> Route:
         return Fresh(reason="no expert in memory takes these inputs")
     if seen.task.kind == "few-shot":
         return Reuse(seen.candidates[0].expert, reason="a few-shot task shares an expert without updating it")
+    # Generators and studies each have one way to protect their old tasks.
+    method = method if seen.task.kind == "classification" or method == "none" else "distill"
     return Regularize(seen.candidates[0].expert, method=method, reason="every task shares one expert")
+
+
+shared_distill, shared_replay, shared_ewc = (
+    partial(finetune, method=name) for name in ("distill", "replay", "ewc")
+)
 
 
 def random(seen: Observation) -> Route:

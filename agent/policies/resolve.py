@@ -44,15 +44,26 @@ class Policy:
         except (TypeError, ValueError) as error:
             raise InputError(f"policy {self.name!r}: state_dict must give JSON ({error})") from None
 
+    def restore(self, state: Any) -> None:
+        if state is not None:
+            if not hasattr(self.owner, "load_state_dict"):
+                raise InputError(f"policy {self.name!r} has a state_dict, and needs a load_state_dict too")
+            self.owner.load_state_dict(state)
+
+
+def options_name(policy: object) -> str:
+    """The key of a policy's options under `[policies]`."""
+    if isinstance(policy, str):
+        return policy.rpartition(":")[2]
+    return str(getattr(policy, "__name__", type(policy).__name__))
+
 
 def resolve_policy(policy: object, options_by_policy: Mapping[str, Mapping[str, Any]]) -> Policy:
     """Accepts a name, a function, a class, or an object with `route`; options go to the class or function."""
-    if isinstance(policy, str):
-        short_name = policy.rpartition(":")[2]
-        name, target = Path(policy).name, POLICIES.load(policy)
-    else:
-        name = short_name = getattr(policy, "__name__", type(policy).__name__)
-        target = policy
+    short_name = options_name(policy)
+    name, target = (
+        (Path(policy).name, POLICIES.load(policy)) if isinstance(policy, str) else (short_name, policy)
+    )
     known = [short_name, *POLICIES.summaries()]
     for key in options_by_policy:
         # Any other name may be that of a user's policy that is not running now.

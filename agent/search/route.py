@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from torch import Tensor
+
 from lifelong.agent.learners.lesson import Lesson
 from lifelong.agent.networks.cell import Cell
 from lifelong.agent.records import Expert
@@ -12,9 +14,9 @@ from lifelong.agent.runtime import Runtime
 from lifelong.agent.search import SEARCHES
 from lifelong.agent.search.problem import Problem
 from lifelong.agent.training.classifier import Classifier
-from lifelong.agent.training.validation import balanced_accuracy
 from lifelong.streams.errors import InputError
 from lifelong.streams.seeds import owned_randomness
+from lifelong.streams.task import Examples
 
 Trained = tuple[Classifier, Expert]
 
@@ -28,6 +30,18 @@ def propose(lesson: Lesson, runtime: Runtime, training_flops: int) -> tuple[Cell
     if not isinstance(cell, Cell):
         raise InputError(f"search method {lesson.route.method!r} returned {cell!r}, not a Cell")
     return cell.simplified(), problem
+
+
+def credit_by_row(classifier: Classifier, rows: Examples, runtime: Runtime) -> Tensor:
+    """Weighted so that the mean is the balanced accuracy."""
+    is_right = classifier.logits(rows.x, runtime).argmax(1) == rows.y
+    return is_right.double() * len(rows) / (len(rows.y.unique()) * rows.y.bincount()[rows.y])
+
+
+def clearly_beats(proposal: Tensor, incumbent: Tensor, saving: float) -> bool:
+    """By more than the standard error of their paired credits. Later tasks inherit a lucky cell's faults."""
+    lead = proposal - incumbent
+    return float(lead.mean()) + saving > float(lead.std()) / len(lead) ** 0.5
 
 
 def search(
@@ -46,12 +60,16 @@ def search(
     with runtime.meter.phase("search"), owned_randomness(lesson.seed):
         if proposal not in trained:
             trained[proposal] = fresh(replace(lesson, cell=str(proposal)), runtime)
-        scores = {
-            cell: balanced_accuracy(one[0], lesson.task.validation, runtime) or 0
-            for cell, one in trained.items()
-        }
+        rows = lesson.task.validation
+        credits = {cell: credit_by_row(one[0], rows, runtime) for cell, one in trained.items()}
+        scores = {cell: float(credit.mean()) for cell, credit in credits.items()}
         utilities = {cell: score - problem.price(cell) for cell, score in scores.items()}
-    winner = max(utilities, key=utilities.__getitem__)
+    saving = problem.price(problem.incumbent) - problem.price(proposal)
+    winner = (
+        proposal
+        if clearly_beats(credits[proposal], credits[problem.incumbent], saving)
+        else problem.incumbent
+    )
     finalists = [
         {
             "cell": str(cell),

@@ -12,7 +12,7 @@ from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.batches import Batches
 from lifelong.agent.training.engine import train
-from lifelong.agent.training.loss import classification_loss, divergence
+from lifelong.agent.training.loss import classification_loss, divergence, grouped_loss
 from lifelong.agent.training.mirror import mirror_is_harmless
 from lifelong.agent.training.optimiser import optimisers_for
 from lifelong.agent.training.ridge import Head
@@ -81,9 +81,13 @@ def train_classifier(
     start: Head | None = None,
     forward: Forward | None = None,
     teacher: Classifier | None = None,
+    groups: Tensor | None = None,
     label: str = "training",
 ) -> Classifier:
-    """Train `network` in place. `body_scale` lowers its learning rate, for fine-tuning."""
+    """Train `network` in place. `body_scale` lowers its learning rate, for fine-tuning.
+
+    `groups` holds the first label of each of several tasks; a row then competes only within its own.
+    """
     steps = steps or settings.steps(len(task.train))
     head = TrainableHead(network, task, runtime, start)
     batches = Batches(task.train, network.architecture.shape, settings, runtime.device)
@@ -95,12 +99,16 @@ def train_classifier(
         batches.flip = mirror_is_harmless(lambda x: so_far.logits(x, runtime), task, settings)
         yield from batches
 
+    labels = torch.arange(task.classes)
+    group_of = None if groups is None else torch.bucketize(labels, groups, right=True).to(runtime.device)
     taught = teacher.head.to(runtime.device) if teacher else None
 
     def loss_of(batch: Examples) -> Tensor:
         with runtime.autocast():
             features, penalty = forward(batch.x) if forward else (network(batch.x), 0.0)
         logits = head(features)
+        if group_of is not None:
+            return grouped_loss(logits, batch.y, group_of)
         if teacher and taught:
             with torch.no_grad(), runtime.autocast():
                 taught_features = teacher.network(batch.x)

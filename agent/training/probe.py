@@ -12,4 +12,7 @@ ROWS_PER_CLASS = 10
 
 def probe(network: nn.Module, task: Task, runtime: Runtime, most: int = MOST_ROWS) -> RidgeFit:
     sample = task.train.spread(max(most, ROWS_PER_CLASS * task.classes))
-    return fit_ridge(runtime.features(network, sample.x), sample.y, task.classes, runtime.meter)
+    return runtime.cached(
+        ("probe", network, sample, task.classes),
+        lambda: fit_ridge(runtime.features(network, sample.x), sample.y, task.classes, runtime.meter),
+    )

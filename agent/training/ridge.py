@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lifelong.agent.cache import storable
 from lifelong.agent.meter import Meter
 from lifelong.agent.training.loss import classification_loss
 
@@ -13,6 +14,7 @@ RELATIVE_PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
 TEMPERATURES = tuple(2 ** (half / 2) for half in range(9))
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Head:
     weight: Tensor
@@ -25,6 +27,7 @@ class Head:
         return Head(self.weight.to(device), self.bias.to(device))
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class RidgeFit:
     """`held_out[i]` holds the logits for row `i` of a head fitted without it."""

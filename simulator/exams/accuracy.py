@@ -10,8 +10,9 @@ class Accuracy:
     metric = "accuracy"
 
     def __init__(self, trial: Trial, hall: Hall) -> None:
-        self._test, self._runtime = trial.test, hall.runtime
+        self._test = trial.test
+        self.content: object = trial.test
 
-    def score(self, expert: Expert, record: TaskRecord) -> Score:
-        classifier = Classifier(expert.network(self._runtime.device), record.head, record.mirror)
-        return Score(classifier.accuracy(self._test, self._runtime))
+    def score(self, expert: Expert, record: TaskRecord, hall: Hall) -> Score:
+        classifier = Classifier(expert.network(hall.runtime.device), record.head, record.mirror)
+        return Score(classifier.accuracy(self._test, hall.runtime))

@@ -18,7 +18,8 @@ from lifelong.streams.task import Trial
 class Effects:
     def __init__(self, trial: Trial, hall: Hall) -> None:
         assert trial.study
-        self._study, self._runtime = trial.study, hall.runtime
+        self._study = trial.study
+        self.content: object = trial.study
         self._folds = torch.full((len(trial.study.rows),), -1).index_put(
             (trial.study.train,), folds_of(trial.task.train)
         )
@@ -28,13 +29,13 @@ class Effects:
     def _propensity(self) -> np.ndarray:
         return propensities(self._study.rows.x.numpy(), self._study.rows.y.numpy())
 
-    def score(self, expert: Expert, record: TaskRecord) -> Score:
+    def score(self, expert: Expert, record: TaskRecord, hall: Hall) -> Score:
         study, model, names = self._study, Tarnet.of(expert, record), record.class_names
         rows, test = study.rows, study.test.numpy()
         assert rows.outcome is not None
         arms, outcome = rows.y.numpy(), rows.outcome.numpy()
         predicted, held_out = (
-            model.predict(rows.x, self._runtime, folds).numpy() for folds in (None, self._folds)
+            model.predict(rows.x, hall.runtime, folds).numpy() for folds in (None, self._folds)
         )
         effects = predicted[:, 1:] - predicted[:, :1]
         errors = {"factual_rmse": predicted[test, arms[test]] - outcome[test]}

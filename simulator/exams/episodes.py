@@ -44,17 +44,18 @@ class Episodic:
 
     def __init__(self, trial: Trial, hall: Hall) -> None:
         assert trial.episodes
-        self._test, self._episodes, self._hall = trial.test, trial.episodes, hall
+        self._test, self._episodes = trial.test, trial.episodes
+        self.content: object = trial.test, trial.episodes, hall.seed
 
-    def accuracies(self, expert: Expert, record: TaskRecord) -> dict[int, np.ndarray]:
-        runtime = self._hall.runtime
+    def accuracies(self, expert: Expert, record: TaskRecord, hall: Hall) -> dict[int, np.ndarray]:
+        runtime = hall.runtime
         features = features_of(expert.network(runtime.device), self._test.x, record.mirror, runtime)
         with runtime.meter.count():
             embedded = Examples(Embedding(**record.under("embedding"))(features), self._test.y)
-            return episode_accuracies(embedded, self._episodes, self._hall.seed)
+            return episode_accuracies(embedded, self._episodes, hall.seed)
 
-    def score(self, expert: Expert, record: TaskRecord) -> Score:
-        episodes, found = self._episodes, self.accuracies(expert, record)
+    def score(self, expert: Expert, record: TaskRecord, hall: Hall) -> Score:
+        episodes, found = self._episodes, self.accuracies(expert, record, hall)
         by_shots = [
             dict(zip(("shots", "accuracy", "interval"), (shots, *mean_interval(values)), strict=True))
             for shots, values in found.items()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from lifelong.agent.cache import storable
 from lifelong.agent.records import Expert, TaskRecord
 from lifelong.agent.runtime import Runtime
 from lifelong.simulator.scenario import Scoring
@@ -18,6 +19,7 @@ class Hall:
     judges: dict[str, Any] = field(default_factory=dict)
 
 
+@storable
 @dataclass(frozen=True)
 class Score:
     """`details` is JSON. `files` maps a name to content for the run folder."""
@@ -31,5 +33,6 @@ class Exam(Protocol):
     """Made from a trial and the hall. It keeps what it needs, and is sat again when the expert changes."""
 
     metric: str
+    content: object  # All that its scores depend on, for the cache.
 
-    def score(self, expert: Expert, record: TaskRecord) -> Score: ...
+    def score(self, expert: Expert, record: TaskRecord, hall: Hall) -> Score: ...

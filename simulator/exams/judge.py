@@ -6,9 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from lifelong.agent.networks.network import architecture_for, conform
+from lifelong.agent.records import Expert
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.classifier import Classifier, new_network, train_classifier
+from lifelong.agent.training.ridge import Head
 from lifelong.streams.errors import InputError
 from lifelong.streams.seeds import owned_randomness
 from lifelong.streams.task import Reference, Task
@@ -18,8 +20,13 @@ JUDGE_SETTINGS = AgentSettings(preset="fast", flip="never", max_side=32)
 FEWEST_STEPS = 200
 
 
-def train_judge(reference: Reference, runtime: Runtime) -> Classifier:
+def judge_of(reference: Reference, runtime: Runtime) -> Classifier:
     """A classifier of all the data set's classes. No setting, seed or policy of a run affects it."""
+    expert, head = runtime.cached(("judge", reference.key), lambda: _train(reference, runtime))
+    return Classifier(expert.network(runtime.device), head)
+
+
+def _train(reference: Reference, runtime: Runtime) -> tuple[Expert, Head]:
     rows = reference.rows()
     task = Task("judge", tuple(map(str, range(len(reference.label_of_class)))), rows, rows[:0])
     if task.classes < 2:
@@ -27,7 +34,8 @@ def train_judge(reference: Reference, runtime: Runtime) -> Classifier:
     steps = max(FEWEST_STEPS, JUDGE_SETTINGS.steps(len(rows)))
     with owned_randomness(JUDGE_SEED):
         network = new_network(architecture_for(task.shape, JUDGE_SETTINGS), task, runtime)
-        return train_classifier(network, task, JUDGE_SETTINGS, runtime, steps=steps, label="judge")
+        judge = train_classifier(network, task, JUDGE_SETTINGS, runtime, steps=steps, label="judge")
+    return Expert.of(network), judge.head
 
 
 class Inception(nn.Module):

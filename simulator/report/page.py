@@ -7,8 +7,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from lifelong.simulator import wording
 from lifelong.simulator.affinity_table import AffinityTable
+from lifelong.simulator.comparison.table import Comparison
 from lifelong.simulator.findings import findings
-from lifelong.simulator.report import affinity, cells, kinds, memory_graph, over_time
+from lifelong.simulator.report import affinity, cells, frontier, kinds, memory_graph, over_time
 from lifelong.simulator.report.drawing import ROUTE_COLOURS, svg
 from lifelong.simulator.result import Result
 from lifelong.simulator.run_folder import write_atomically
@@ -29,6 +30,14 @@ def write_report(result: Result) -> Path:
 
 def write_affinity_report(table: AffinityTable) -> Path:
     return _write(Path(table.report).parent, "affinity.html", {"table": table})
+
+
+def write_comparison_report(comparison: Comparison) -> Path:
+    folder = Path(comparison.folder)
+    figures = frontier.figures(comparison)
+    for name, drawn in figures.items():
+        write_atomically(folder / f"{name}.svg", str(drawn))
+    return _write(folder, "comparison.html", {"comparison": comparison, "figures": figures, "Path": Path})
 
 
 def _write(folder: Path, template: str, context: dict[str, Any]) -> Path:

@@ -22,7 +22,6 @@ from lifelong import Fresh, Regularize, Reuse, Transfer
 from lifelong.agent.affinity.causal import study_fisher
 from lifelong.agent.causal.balance import BLUR, wasserstein
 from lifelong.agent.causal.tarnet import Tarnet, folds_of
-from lifelong.agent.meter import Meter
 from lifelong.simulator.exams.average_effect import average_effect, overlap_warning, propensities
 from lifelong.streams.stream import Stream
 from lifelong.streams.task import Examples
@@ -74,7 +73,7 @@ def test_the_ensembles_fisher_matches_a_loop(taught):
         loss = (model.losses(model(one.x), one.y, one.outcome) @ model.share).sum()
         squares += torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(model.parameters()))]) ** 2
     torch.testing.assert_close(
-        study_fisher(model, rows, Meter()), squares / squares.sum(), rtol=1e-3, atol=1e-8
+        study_fisher(model, rows, taught.runtime), squares / squares.sum(), rtol=1e-3, atol=1e-8
     )
 
 

@@ -36,7 +36,7 @@ def world():
     return (
         agent,
         trials,
-        lambda one, trial: Samples(trial, hall).score(*one.memory.solver_of(trial.task.name)),
+        lambda one, trial: Samples(trial, hall).score(*one.memory.solver_of(trial.task.name), hall),
     )
 
 

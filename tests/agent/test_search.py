@@ -18,6 +18,7 @@ from lifelong.agent.records import CellRecord
 from lifelong.agent.search import SEARCHES
 from lifelong.agent.search.mdl import STEP_SIZE, updated
 from lifelong.agent.search.problem import Problem
+from lifelong.agent.search.route import clearly_beats
 from lifelong.agent.search.space import Space
 
 WEIGHTLESS = ("zero", "skip", "max3", "avg3")
@@ -79,17 +80,24 @@ def test_a_search_keeps_to_its_budget_and_its_winner_is_a_fresh_expert(method, t
     teach(agent, task, Search(method))
     account, flops = agent.memory["task:t"].search, agent.runtime.meter.flops
     incumbent, proposal = account["finalists"]
-    assert account["winner"] == max(account["finalists"], key=lambda one: one["utility"])["cell"]
+    assert account["winner"] == incumbent["cell"] or proposal["utility"] > incumbent["utility"]
     assert incumbent["cell"] == "dense3(0)" != proposal["cell"]
 
     alone = new_agent()
     alone.memory.put("cell:proposed", CellRecord(cell=proposal["cell"]))
     teach(alone, task, Fresh("cell:proposed"))
-    assert alone.memory["task:t"].validation_score == proposal["validation_score"]
+    assert alone.memory["task:t"].validation_score == pytest.approx(proposal["validation_score"])
     is_same = same_tensors(alone.memory["expert:1"].tensors, agent.memory["expert:1"].tensors)
     assert is_same == (account["winner"] == proposal["cell"])
     exploring = flops["search"] - alone.runtime.meter.flops["training"]
     assert 0.7 * flops["training"] < exploring < 1.55 * flops["training"]
+
+
+def test_a_lead_within_the_noise_does_not_replace_the_incumbent():
+    incumbent = (torch.arange(500) >= 80).double()
+    lucky, better = (torch.arange(500) < 422).double(), (torch.arange(500) >= 70).double()
+    assert lucky.mean() > incumbent.mean() and not clearly_beats(lucky, incumbent, 0.005)
+    assert clearly_beats(better, incumbent, 0) and clearly_beats(incumbent, incumbent, 0.005)
 
 
 def test_prices_equal_the_built_networks_size(task):
