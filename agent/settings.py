@@ -79,6 +79,8 @@ class Objective(Section):
 class AgentSettings(Section):
     preset: Literal["fast", "default", "thorough"] = "default"
     model: Name | None = None
+    backbone: Name | None = None
+    max_parameters: Count | None = None
     widths: tuple[Count, Count, Count] | None = None
     epochs: Count | None = None
     batch_size: Annotated[int, Field(ge=2, strict=True)] = 64
