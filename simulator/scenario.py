@@ -64,9 +64,9 @@ def resolve_scenario(scenario: Any, overrides: Overrides | None) -> tuple[Scenar
     if isinstance(scenario, str | Path):
         return load_scenario(scenario, overrides), None
     resolved = build_scenario({"name": "benchmark"}, overrides, "overrides")
-    if resolved.tasks or resolved.split:
+    if resolved.tasks or resolved.split or resolved.generator:
         raise InputError(
-            "overrides: an Avalanche benchmark brings its own tasks; drop the tasks and split keys"
+            "overrides: an Avalanche benchmark brings its own tasks; drop the tasks, split and generator keys"
         )
     return resolved, scenario
 
@@ -110,13 +110,19 @@ def _position(entries: list[Any], key: str, path: str) -> int:
 def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make the table's file references absolute."""
     tasks = table.get("tasks")
-    sources = [table.get("split"), *(tasks if isinstance(tasks, list) else [])]
+    sources = [table.get("split"), table.get("generator"), *(tasks if isinstance(tasks, list) else [])]
     for section, key in [(table.get("scoring"), "inception_weights"), *((one, "data") for one in sources)]:
-        if isinstance(section, dict) and is_path(section.get(key)):
-            section[key] = str((folder / Path(section[key]).expanduser()).resolve())
+        if isinstance(section, dict) and key in section:
+            section[key] = _anchored_data(section[key], folder)
     return table | {
         key: _anchored_plugins(table[key], folder) for key in ("agent", "policies") if key in table
     }
+
+
+def _anchored_data(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_anchored_data(item, folder) for item in value]
+    return str((folder / Path(value).expanduser()).resolve()) if is_path(value) else value
 
 
 def _anchored_plugins(value: Any, folder: Path) -> Any:

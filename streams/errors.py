@@ -1,8 +1,9 @@
 """The error for anything a user can fix, and the wording shared by its messages."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from itertools import islice
 
 MOST_NAMES_LISTED = 20
 
@@ -25,6 +26,9 @@ def unknown_name(what: str, name: object, known: Iterable[object]) -> str:
     spelling = {str(option).casefold(): str(option) for option in known}
     if close := get_close_matches(str(name).casefold(), spelling, n=1):
         return f"unknown {what} {name!r}; did you mean {spelling[close[0]]!r}?"
-    listed = list(spelling.values())
-    more = ", …" if len(listed) > MOST_NAMES_LISTED else ""
-    return f"unknown {what} {name!r}; choose from {', '.join(listed[:MOST_NAMES_LISTED])}{more}"
+    return f"unknown {what} {name!r}; choose from {some_of(spelling.values())}"
+
+
+def some_of(things: Collection[object], separator: str = ", ", most: int = MOST_NAMES_LISTED) -> str:
+    """The first few, with an ellipsis for the rest."""
+    return separator.join([*map(str, islice(things, most)), *["…"] * (len(things) > most)])

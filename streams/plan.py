@@ -1,7 +1,7 @@
 """From a scenario's task list to the rows and labels of each task."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -10,8 +10,9 @@ import numpy as np
 
 from lifelong.streams.datasets import DataSet, load_data_set
 from lifelong.streams.errors import InputError, about
+from lifelong.streams.generators import listed_tasks
 from lifelong.streams.rows import RowPool, balance, stratified
-from lifelong.streams.schema import Sampling, SplitSpec, StreamSpec, TaskSpec, Transform
+from lifelong.streams.schema import StreamSpec, TaskSpec, Transform
 from lifelong.streams.seeds import derive_seed
 from lifelong.streams.table_sets import load_table_sets
 from lifelong.streams.task import Column
@@ -46,7 +47,7 @@ def plan_stream(spec: StreamSpec, seed: int, known: Sequence[tuple[Column, ...]]
     """
     load = cache(load_data_set)
     pooled = cache(lambda data: load(data).pooled())
-    specs = _named(_split_tasks(spec.split, load) if spec.split else spec.tasks)
+    specs = _named(listed_tasks(spec, load))
     tables = load_table_sets({name: task for name, task in specs.items() if task.is_table}, seed, known)
     # If one task drew on a set's test rows for training, no other could be scored on them.
     resplit = {task.data for task in specs.values() if task.resplit}
@@ -58,6 +59,12 @@ def plan_stream(spec: StreamSpec, seed: int, known: Sequence[tuple[Column, ...]]
             if (key := (task.data, len(data.train))) not in pools:
                 pools[key] = RowPool(len(data.train), derive_seed(seed, "training rows"))
             planned = _plan_task(name, task, data, pools[key], seed)
+            fewest = {"generation": 1, "classification": spec.fewest_classes}.get(task.kind, 2)
+            if len(planned.class_names) < fewest:
+                raise InputError(
+                    f"it has one class, {planned.class_names[0]!r}; give it at least two, "
+                    'or add rest = "other"'
+                )
         plan.tasks.append(planned)
         plan.notes += [note for note in data.notes if note not in plan.notes]
         sizes = {"train_size": planned.train, "val_size": planned.validation, "test_size": planned.test}
@@ -69,7 +76,7 @@ def plan_stream(spec: StreamSpec, seed: int, known: Sequence[tuple[Column, ...]]
 
 def _named(specs: Sequence[TaskSpec]) -> dict[str, TaskSpec]:
     if not specs:
-        raise InputError("no tasks; add [[tasks]] or [split]")
+        raise InputError("no tasks; add [[tasks]], [split] or [generator]")
     names, named = {task.name for task in specs}, {}
     for position, task in enumerate(specs):
         name = task.name or f"{Path(task.data).stem}-{position + 1}"
@@ -77,31 +84,6 @@ def _named(specs: Sequence[TaskSpec]) -> dict[str, TaskSpec]:
             raise InputError(f"task {name!r}: another task has this name; name them both")
         named[name] = task
     return named
-
-
-def _split_tasks(split: SplitSpec, load: Callable[[str], DataSet]) -> tuple[TaskSpec, ...]:
-    with about("split.data"):
-        data = load(split.data)
-    classes = len(data.labels)
-    if split.tasks > classes // 2:
-        raise InputError(
-            f"split.tasks: {classes} classes make at most {classes // 2} tasks, not {split.tasks}"
-        )
-    order, names = np.arange(classes), [f"task-{number + 1}" for number in range(split.tasks)]
-    if split.order == "shuffled":
-        order = np.random.RandomState(split.order_seed).permutation(classes)
-    parts = [part.tolist() for part in np.array_split(order, split.tasks)]
-    if split.order == "coarse":
-        if split.tasks != len(data.superclasses):
-            raise InputError(
-                f"split.tasks: {data.name} has {len(data.superclasses)} superclasses, not {split.tasks}"
-            )
-        names, parts = list(data.superclasses), list(data.superclasses.values())
-    shared = {key: getattr(split, key) for key in Sampling.model_fields}
-    return tuple(
-        TaskSpec(name=name, classes=tuple(data.labels[index] for index in part), **shared)
-        for name, part in zip(names, parts, strict=True)
-    )
 
 
 def _plan_task(name: str, spec: TaskSpec, data: DataSet, pool: RowPool, seed: int) -> PlannedTask:
@@ -177,6 +159,4 @@ def _relabel(spec: TaskSpec, data: DataSet) -> tuple[tuple[str, ...], np.ndarray
             raise InputError(f"rest {spec.rest!r} is empty: classes and groups leave nothing over")
         label_of_class[label_of_class < 0] = len(names)
         names.append(spec.rest)
-    if len(names) < 2 and spec.kind != "generation":
-        raise InputError('it has one class; list at least two, or add rest = "other"')
     return tuple(names), label_of_class

@@ -5,9 +5,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from lifelong.streams.errors import InputError, unknown_name
+from lifelong.streams.limits import MOST_TASKS
 
 Count = Annotated[int, Field(ge=1, strict=True)]
 CountOrZero = Annotated[int, Field(ge=0, strict=True)]
@@ -15,6 +24,9 @@ Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
 Classes = Annotated[tuple[int | str, ...], Field(min_length=1)]
+TaskCount = Annotated[int, Field(ge=1, le=MOST_TASKS, strict=True)]
+Side = Annotated[int, Field(ge=1, le=4096, strict=True)]
+Setting = Literal["task", "class", "domain"]
 
 
 class Section(BaseModel):
@@ -34,6 +46,7 @@ class Section(BaseModel):
 class Transform(Section):
     """A fixed change to every image of a task, applied in this order."""
 
+    resize: Side | None = None
     rotate: float = 0
     permute: Seed | None = None
     invert: bool = False
@@ -101,24 +114,96 @@ class TaskSpec(Sampling):
 
 
 class SplitSpec(Sampling):
-    tasks: Count
+    tasks: TaskCount
     order_seed: Seed = 0
     order: Literal["shuffled", "natural", "coarse"] = "shuffled"
+
+
+class LargeTasks(Section):
+    """`chances` holds the probability of a large task in each equal stretch of the stream."""
+
+    chances: Annotated[tuple[Share, ...], Field(min_length=1)]
+    train_size: Count | None = None
+    val_size: CountOrZero | None = None
+
+
+class RandomClasses(Section):
+    """Each task draws a data set, some of its classes, a size and a transform."""
+
+    name: Literal["random-classes"]
+    tasks: TaskCount
+    data: Annotated[
+        tuple[Name, ...],
+        Field(min_length=1),
+        BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    ]
+    classes: Count
+    seed: Seed = 0
+    train_size: Count | None = None
+    val_size: CountOrZero | None = None
+    test_size: Count | None = None
+    large: LargeTasks | None = None
+    transforms: Annotated[tuple[Transform, ...], Field(min_length=1)] = (Transform(),)
+
+
+class Permutations(Sampling):
+    """The data as it is, then under a new pixel order in each task."""
+
+    name: Literal["permutations"]
+    tasks: TaskCount
+    seed: Seed = 0
+
+
+class Rotations(Sampling):
+    """The data turned in equal steps from 0 to `degrees`."""
+
+    name: Literal["rotations"]
+    tasks: TaskCount
+    degrees: float = 180
+
+
+GENERATORS = ("random-classes", "permutations", "rotations")
 
 
 class StreamSpec(Section):
     tasks: tuple[TaskSpec, ...] = ()
     split: SplitSpec | None = None
+    generator: Annotated[RandomClasses | Permutations | Rotations, Field(discriminator="name")] | None = None
     order: tuple[int | str, ...] | None = None
+    setting: Setting | None = None
+
+    @property
+    def fewest_classes(self) -> int:
+        return fewest_classes(self.setting or "task")
+
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _few_enough(cls, tasks: Any) -> Any:
+        if isinstance(tasks, list | tuple) and len(tasks) > MOST_TASKS:
+            raise ValueError(f"{len(tasks):,} are past the limit of {MOST_TASKS:,}")
+        return tasks
+
+    @field_validator("generator", mode="before")
+    @classmethod
+    def _known_generator(cls, table: Any) -> Any:
+        if isinstance(table, Mapping) and table.get("name") not in GENERATORS:
+            raise ValueError(unknown_name("name", table.get("name", ""), GENERATORS))
+        return table
 
     @model_validator(mode="after")
     def _one_stream(self) -> Self:
-        if self.tasks and self.split:
-            raise ValueError("give either [[tasks]] or [split], not both")
+        given = {"[[tasks]]": self.tasks, "[split]": self.split, "[generator]": self.generator}
+        if len(forms := [form for form in given if given[form]]) > 1:
+            raise ValueError(f"give either {forms[0]} or {forms[1]}, not both")
         for name, count in Counter(task.name for task in self.tasks).items():
             if name and count > 1:
                 raise ValueError(f"{count} tasks are named {name!r}; give each its own name")
         return self
+
+
+def fewest_classes(setting: Setting) -> int:
+    """Where the task is known at test time, a task of one class would give the answer away."""
+    return 2 if setting == "task" else 1
 
 
 S = TypeVar("S", bound=Section)
@@ -139,7 +224,7 @@ def validate(section: type[S], table: Mapping[str, Any], origin: str) -> S:
 
 
 def _is_type_name(key: str | int) -> bool:
-    return key in ("int", "str", "bool") or str(key).startswith(("constrained-", "literal["))
+    return key in ("int", "str", "bool", *GENERATORS) or str(key).startswith(("constrained-", "literal["))
 
 
 def ordered(names: Sequence[str], order: Sequence[int | str]) -> list[int]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from lifelong.streams.benchmark import build_benchmark
 from lifelong.streams.errors import InputError, about
 from lifelong.streams.families import FAMILIES
 from lifelong.streams.inputs import channels_first, require_finite, scale_for
+from lifelong.streams.limits import MOST_TASKS
 from lifelong.streams.plan import PlannedTask, plan_stream
 from lifelong.streams.rows import RowPool
-from lifelong.streams.schema import StreamSpec, ordered
+from lifelong.streams.schema import Setting, StreamSpec, fewest_classes, ordered
 from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.task import Column, Examples, Task, Trial
 from lifelong.streams.trials import planned_trial
@@ -31,6 +33,7 @@ class Stream:
     plans: Sequence[PlannedTask] = ()
     notes: Sequence[str] = ()
     order: Sequence[int] | None = None
+    setting: Setting = "task"
     _shared_test: Examples | None = field(default=None, init=False)
 
     @classmethod
@@ -38,7 +41,8 @@ class Stream:
         plan = plan_stream(spec, seed, known)
         with owned_randomness(seed):
             benchmark = build_benchmark(plan.tasks)
-        return cls(benchmark, [task.name for task in plan.tasks], seed, plan.tasks, plan.notes)
+        names = [task.name for task in plan.tasks]
+        return cls(benchmark, names, seed, plan.tasks, plan.notes, setting=spec.setting or "task")
 
     @property
     def data_sets(self) -> dict[str, dict[str, Any]]:
@@ -53,16 +57,21 @@ class Stream:
         }
 
     @classmethod
-    def from_benchmark(cls, benchmark: Any, seed: int) -> "Stream":
+    def from_benchmark(cls, benchmark: Any, seed: int, setting: Setting | None = None) -> "Stream":
+        """Without a `setting`, the stream has the one that the benchmark's labels imply."""
         if not (hasattr(benchmark, "train_stream") and hasattr(benchmark, "test_stream")):
             raise InputError(
                 "a scenario is a built-in name, a TOML file or an Avalanche benchmark with a train_stream "
                 f"and a test_stream, not a {type(benchmark).__name__}"
             )
-        tasks = sum(1 for _ in benchmark.train_stream)
-        if not tasks:
+        datasets = [experience.dataset for experience in islice(benchmark.train_stream, MOST_TASKS + 1)]
+        if not datasets:
             raise InputError("the benchmark's train_stream is empty")
-        return cls(benchmark, [f"task-{position + 1}" for position in range(tasks)], seed)
+        if len(datasets) > MOST_TASKS:
+            raise InputError(f"the benchmark is past the limit of {MOST_TASKS:,} experiences")
+        names = [f"task-{position + 1}" for position in range(len(datasets))]
+        with owned_randomness(seed):
+            return cls(benchmark, names, seed, setting=setting or _implied_setting(datasets))
 
     def reordered(self, order: Sequence[int | str]) -> "Stream":
         """Some or all of the tasks in another order. Each keeps the rows that it had."""
@@ -97,7 +106,7 @@ class Stream:
         if not len(train):
             raise InputError("it is empty: it has no training rows")
         values = train.y.unique()
-        if len(values) < 2:
+        if len(values) < fewest_classes(self.setting):
             raise InputError(
                 "it has one class, and knowing the task would give the answer away; use fewer experiences"
             )
@@ -141,6 +150,21 @@ class Stream:
             parts = [_read_finite(experience, "test", seed) for experience in tests]
             self._shared_test = Examples(torch.cat([p.x for p in parts]), torch.cat([p.y for p in parts]))
         return self._shared_test
+
+
+def _implied_setting(datasets: Sequence[Any]) -> Setting:
+    # Avalanche gives every row task label 0 where it means none.
+    task_labels = {int(label) for one in datasets for label in set(getattr(one, "targets_task_labels", ()))}
+    if len(task_labels) > 1 or len(datasets) == 1:
+        return "task"
+    return "domain" if len(set(map(_classes_of, datasets))) == 1 else "class"
+
+
+def _classes_of(dataset: Any) -> frozenset[int]:
+    labels = (
+        dataset.targets if hasattr(dataset, "targets") else (dataset[row][1] for row in range(len(dataset)))
+    )
+    return frozenset(map(_as_label, labels))
 
 
 def _read(experience: Any, split: str, seed: int) -> Examples:

@@ -1,11 +1,12 @@
 """The fixed image changes that a scenario can ask for."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torchvision.transforms import InterpolationMode
-from torchvision.transforms.v2.functional import rotate
+from torchvision.transforms.v2.functional import resize, rotate
 
 from lifelong.streams.errors import InputError
 from lifelong.streams.schema import Transform
@@ -21,18 +22,20 @@ class ImageChange:
         self._tints = bool(transform.colour or transform.background)
         if self._tints and shape[0] not in (1, 3):
             raise InputError(f"transform.colour needs grey or RGB images, not {shape[0]} channels")
-        generator = torch.Generator().manual_seed(transform.permute or 0)
-        self._pixel_order = torch.randperm(shape[1] * shape[2], generator=generator)
+        self._sides = [transform.resize or side for side in shape[1:]]
+        if transform.permute is not None:
+            generator = torch.Generator().manual_seed(transform.permute)
+            self._pixel_order = torch.randperm(math.prod(self._sides), generator=generator)
         self._ink = torch.tensor(transform.colour or (1.0, 1.0, 1.0))[:, None, None]
         self._paper = torch.tensor(transform.background or (0.0, 0.0, 0.0))[:, None, None]
 
     def __call__(self, image: Tensor) -> Tensor:
         white = 1 if image.is_floating_point() else 255
-        changed = image.float()
+        changed = resize(image.float(), self._sides)
         if self._transform.rotate:
             changed = rotate(changed, self._transform.rotate, InterpolationMode.BILINEAR)
         if self._transform.permute is not None:
-            changed = changed.flatten(1)[:, self._pixel_order].reshape(image.shape)
+            changed = changed.flatten(1)[:, self._pixel_order].reshape(changed.shape)
         if self._transform.invert:
             changed = white - changed
         if self._tints:
