@@ -50,9 +50,8 @@ class _Bars(Watcher):
     def task_finished(self, entry: Entry) -> None:
         cached = " [cached]" if entry.cached else ""
         source = f" from {entry.source_task}" if entry.source_task else ""
-        average = (
-            f" (average {percent(entry.metrics['average_accuracy'])})" if entry.metric == "accuracy" else ""
-        )
+        mean = entry.metrics["average_accuracy"]
+        average = f" (average {percent(mean)})" if entry.metric == "accuracy" and mean is not None else ""
         self.note(
             f"[{self._position + 1}/{self._total}] {entry.name}: {entry.route}{source}, "
             f"{score(entry.scores[self._position], entry.metric)}{average}{cached}"
@@ -113,7 +112,7 @@ def print_result(result: Result) -> None:
     title += f"Scores are {SETTINGS[result.setting]}\n"
     print_table(["Task", "Route", "From", "Learned", "Final", "Seconds"], rows, title, text_columns=3)
     for task in result.tasks:
-        if lines := findings(task):
+        if task.final_score is not None and (lines := findings(task)):
             table = [
                 f"Each row's effect: {Path(result.run, path)}"
                 for name, path in task.files.items()

@@ -1,45 +1,58 @@
 """Continual-learning metrics, kept up to date one row of the score matrix at a time."""
 
+import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 Metrics = dict[str, float | None]
 
 
 class Scoreboard:
-    """Needs only the scores that changed with each task. An undefined metric is None."""
+    """Needs only the scores that changed with each task. An undefined metric is None.
+
+    A metric of the latest row needs all of that row; of earlier rows, it uses the cells that were measured.
+    """
 
     def __init__(self) -> None:
-        self.first: list[float] = []
-        self.current: list[float] = []
-        self._best_before: list[float] = []
-        self._averages: list[float] = []
+        self._places: dict[int, int] = {}
+        self._first, self._current, self._best_before, self._averages = np.empty((4, 0))
 
-    def add(self, changed: Mapping[int, float]) -> None:
-        """Record one more task, given its own score and those that moved, by position."""
-        position = len(self.first)
-        self._best_before = [
-            *map(max, self._best_before, self.current),
-            *self.current[len(self._best_before) :],
-        ]
-        self.first.append(changed[position])
-        self.current.append(changed[position])
-        for task, score in changed.items():
-            self.current[task] = score
-        self._averages.append(fmean(self.current))
+    def add(self, position: int, metric: str, changed: Mapping[int, float | None]) -> None:
+        """Record one more task, given its own score and those that moved, by position in the stream.
+
+        Only accuracies count here. None or NaN is a score that was not measured.
+        """
+        if metric == "accuracy":
+            self._places[position] = len(self._places)
+            before = np.append(self._best_before, np.nan)[: len(self._current)]
+            self._best_before = np.fmax(before, self._current)
+            self._first, self._current, self._averages = (
+                np.append(values, np.nan) for values in (self._first, self._current, self._averages)
+            )
+        # A checkpoint may fall on a task of another kind, and then it completes the latest row.
+        if ours := [task for task in changed if task in self._places]:
+            self._current[[self._places[task] for task in ours]] = [changed[task] for task in ours]
+            self._first[-1] = self._current[-1]
+            self._averages[-1] = math.fsum(self._current.tolist()) / len(self._current)
 
     def metrics(self, alone: Sequence[float] | None = None) -> Metrics:
         """`alone` holds each task's score when it is learned by itself."""
-        old, averages = self.current[:-1], self._averages
-        return {
-            "average_accuracy": averages[-1] if averages else None,
+        old, steps = self._current[:-1], np.flatnonzero(~np.isnan(self._averages))
+        averages = self._averages[steps]
+        latest = {
+            "average_accuracy": _mean(averages[-1:]),
             "forgetting": _mean_gap(self._best_before, old),
-            "backward_transfer": _mean_gap(old, self.first[:-1]),
-            "forward_transfer": _mean_gap(self.first[1:], alone[1:]) if alone is not None else None,
-            "average_incremental_accuracy": fmean(averages) if averages else None,
-            "learning_curve_area": float(np.trapezoid(averages)) / len(old) if old else None,
+            "backward_transfer": _mean_gap(old, self._first[:-1]),
+            "average_incremental_accuracy": _mean(averages),
+            "learning_curve_area": (
+                float(np.trapezoid(averages, steps) / np.ptp(steps)) if len(steps) > 1 else None
+            ),
+        }
+        forward = None if alone is None else _mean_gap(self._first[1:], alone[1:])
+        return (dict.fromkeys(latest) if np.isnan(self._current).any() else latest) | {
+            "forward_transfer": forward
         }
 
 
@@ -49,7 +62,7 @@ def matrix_metrics(
     """All metrics of `matrix[i][j]`, the score on task `j` after task `i`; NaN stands for not measured."""
     board = Scoreboard()
     for position, row in enumerate(matrix):
-        board.add(dict(enumerate(row[: position + 1].tolist())))
+        board.add(position, "accuracy", dict(enumerate(row[: position + 1].tolist())))
     before_learning = np.diagonal(matrix, 1)
     zero_shot = None
     if untrained is not None and not np.isnan(before_learning).any():
@@ -64,13 +77,19 @@ def error_metrics(histories: Sequence[Sequence[float]]) -> dict[str, float | Non
     """
     old = [history for history in histories if len(history) > 1]
     final = [history[-1] for history in old]
-    return {
-        "tasks": len(histories),
-        "average": fmean(history[-1] for history in histories),
-        "forgetting": _mean_gap(final, [min(history[:-1]) for history in old]),
+    found = {
+        "average": _mean(np.array([history[-1] for history in histories])),
+        "forgetting": _mean_gap(final, [np.fmin.reduce(history[:-1]) for history in old]),
         "backward_transfer": _mean_gap([history[0] for history in old], final),
     }
+    return {"tasks": len(histories), **(dict.fromkeys(found) if np.isnan(final).any() else found)}
 
 
-def _mean_gap(values: Sequence[float], references: Sequence[float]) -> float | None:
-    return fmean(a - b for a, b in zip(values, references, strict=True)) if len(values) else None
+def _mean_gap(values: ArrayLike, references: ArrayLike) -> float | None:
+    return _mean(np.subtract(values, references))
+
+
+def _mean(values: np.ndarray) -> float | None:
+    """Of those that were measured."""
+    measured = values[~np.isnan(values)].tolist()
+    return math.fsum(measured) / len(measured) if measured else None

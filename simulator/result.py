@@ -11,15 +11,16 @@ from pydantic import BaseModel
 
 from lifelong.simulator.journal import Entry
 from lifelong.simulator.metrics import error_metrics
+from lifelong.simulator.scoring_plan import CHECKPOINTS
 
 if TYPE_CHECKING:
     import networkx as nx
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Manifest(BaseModel, frozen=True):
-    """What was run, and on what."""
+    """What was run, and on what. `built_in_policy` is None for a user's own, which must be passed again."""
 
     format: int = FORMAT
     scenario: dict[str, Any]
@@ -30,6 +31,9 @@ class Manifest(BaseModel, frozen=True):
     data_sets: dict[str, dict[str, Any]]
     notes: list[str]
     environment: dict[str, Any]
+    built_in_policy: str | None = None
+    regret: bool = False
+    checkpoints: int = CHECKPOINTS
 
 
 class TaskResult(dict[str, Any]):
@@ -94,7 +98,7 @@ class Result:
             policy=manifest.policy,
             seed=manifest.seed,
             setting=manifest.setting,
-            finished=len(journal) == manifest.task_count,
+            finished=len(journal) >= manifest.task_count,
             **metrics,
             objective=last.objective,
             regret=fmean(regrets) if regrets else None,
@@ -106,7 +110,7 @@ class Result:
             experts=last.cost.experts,
             ledger=ledger,
             by_metric=_by_metric(journal),
-            notes=manifest.notes,
+            notes=[*manifest.notes, *(note for entry in journal for note in entry.notes)],
             tasks=[
                 _task_result(
                     entry, position, final[position], latest.get(position, {}), files.get(position, {})
@@ -124,7 +128,7 @@ class Result:
 
     @property
     def scores(self) -> np.ndarray:
-        """`scores[i][j]` is the test score on task `j` after learning task `i`; NaN above the diagonal."""
+        """`scores[i][j]` is the test score on task `j` after learning task `i`; NaN where not measured."""
         return _matrix(self.journal)
 
     def positions(self, metric: str) -> list[int]:
@@ -134,7 +138,10 @@ class Result:
     @property
     def accuracies(self) -> np.ndarray:
         """The rows and columns of `scores` for the tasks that are scored by accuracy."""
-        return np.asarray(self.scores[np.ix_(*[self.positions("accuracy")] * 2)])
+        columns = self.positions("accuracy")
+        # A row is read just before the next such task, since a checkpoint may fall on another kind.
+        rows = [following - 1 for following in [*columns, len(self.journal)][1:]]
+        return np.asarray(self.scores[np.ix_(rows, columns)])
 
     @property
     def graph(self) -> "nx.MultiDiGraph":
@@ -170,7 +177,7 @@ def _by_metric(journal: Sequence[Entry]) -> dict[str, Any]:
 
 
 def _task_result(
-    entry: Entry, position: int, final_score: float, details: dict[str, Any], files: dict[str, str]
+    entry: Entry, position: int, final_score: float | None, details: dict[str, Any], files: dict[str, str]
 ) -> TaskResult:
     shown = {"name", "kind", "metric", "route", "method", "reason", "source_task", "expert", "train_size"}
     shown |= {"regret", "cached"}

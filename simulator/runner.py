@@ -18,6 +18,7 @@ from lifelong.simulator.report.page import write_report
 from lifelong.simulator.result import Manifest, Result
 from lifelong.simulator.run_folder import RunWriter
 from lifelong.simulator.scenario import Scenario
+from lifelong.simulator.scoring_plan import ScoringPlan
 from lifelong.simulator.simulation import Simulation, Step
 from lifelong.simulator.watcher import Watcher
 from lifelong.streams.stream import Stream
@@ -44,7 +45,10 @@ class Job:
 
 
 def open_stream(scenario: Scenario, benchmark: Any, seed: int) -> Stream:
-    stream = Stream.from_spec(scenario, seed) if benchmark is None else Stream.from_benchmark(benchmark, seed)
+    if benchmark is None:
+        stream = Stream.from_spec(scenario, seed)
+    else:
+        stream = Stream.from_benchmark(benchmark, seed, scenario.setting)
     return stream if scenario.order is None else stream.reordered(scenario.order)
 
 
@@ -52,7 +56,9 @@ def contender_of(job: Job) -> Policy | Baseline:
     return as_baseline(job.policy) or resolve_policy(job.policy, job.scenario.policies)
 
 
-def _steps(job: Job, contender: Policy | Baseline, stream: Stream, runtime: Runtime) -> Iterator[Step]:
+def _steps(
+    job: Job, contender: Policy | Baseline, stream: Stream, plan: ScoringPlan, runtime: Runtime
+) -> Iterator[Step]:
     def trials() -> Iterator[Trial]:
         for position in range(len(stream)):
             with runtime.meter.phase("loading"):
@@ -61,8 +67,8 @@ def _steps(job: Job, contender: Policy | Baseline, stream: Stream, runtime: Runt
 
     scenario = job.scenario
     if not isinstance(contender, Policy):
-        return contender.steps(list(trials()), scenario, runtime, job.seed)
-    simulation = Simulation(scenario, Agent(scenario.agent, runtime, job.seed, scenario.objective))
+        return contender.steps(list(trials()), scenario, plan, runtime, job.seed)
+    simulation = Simulation(scenario, Agent(scenario.agent, runtime, job.seed, scenario.objective), plan)
     return (simulation.step(trial, contender, job.regret) for trial in trials())
 
 
@@ -73,17 +79,18 @@ def run_job(job: Job, watcher: Watcher, started: float) -> Result:
         stream = open_stream(scenario, job.benchmark, seed)
     for note in stream.notes:
         watcher.note(note)
+    plan = ScoringPlan(stream.setting, len(stream))
     manifest = Manifest(
         scenario=scenario.model_dump(mode="json"),
         policy=job.name or contender.name,
         seed=seed,
-        setting="task",
+        setting=plan.setting,
         task_count=len(stream),
         data_sets=stream.data_sets,
         notes=list(stream.notes),
         environment=_environment(runtime),
     )
-    steps, writer = _steps(job, contender, stream, runtime), RunWriter(job.out, manifest)
+    steps, writer = _steps(job, contender, stream, plan, runtime), RunWriter(job.out, manifest)
     publish_after = 0.0
     try:
         for position, name in enumerate(stream.names):

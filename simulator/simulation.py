@@ -1,25 +1,28 @@
 """The one step: observe, route, learn, evaluate. Test data lives only here, in each task's exam."""
 
+import hashlib
+import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from lifelong.agent.agent import Agent, Encounter
-from lifelong.agent.memory import Changes
+from lifelong.agent.memory import Changes, Memory
 from lifelong.agent.meter import Meter
 from lifelong.agent.observation import Observation
 from lifelong.agent.policies.resolve import Policy
 from lifelong.agent.routes import Route
-from lifelong.simulator.exams import EXAMS
-from lifelong.simulator.exams.exam import Exam, Hall, Score
+from lifelong.simulator.examiner import Examiner
+from lifelong.simulator.exams.exam import Hall
 from lifelong.simulator.journal import Cost, Entry
 from lifelong.simulator.metrics import Scoreboard
-from lifelong.simulator.objective import Account
+from lifelong.simulator.objective import AT_EVERY_TASK, Account, moved_by
 from lifelong.simulator.oracle import Oracle, try_routes
 from lifelong.simulator.scenario import Scenario
-from lifelong.streams.errors import about
+from lifelong.simulator.scoring_plan import ScoringPlan
+from lifelong.streams.errors import InputError, about
 from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.task import Trial
 
@@ -41,6 +44,14 @@ class Ledger:
     def __init__(self) -> None:
         self._charged: tuple[dict[str, float], Counter[str]] = {}, Counter()
 
+    def reopen(self, meter: Meter, costs: Sequence[Cost]) -> None:
+        """Put the meter where it stood after these steps."""
+        meter.seconds.clear()
+        meter.flops.clear()
+        for cost in costs:
+            meter.replay(cost.seconds, cost.flops)
+        self._charged = dict(meter.seconds), meter.flops.copy()
+
     def line(self, meter: Meter, parameters: int, memory_bytes: int, experts: int) -> Cost:
         seconds, flops = self._charged
         self._charged = dict(meter.seconds), meter.flops.copy()
@@ -54,25 +65,47 @@ class Ledger:
 
 
 class Simulation:
-    def __init__(self, scenario: Scenario, agent: Agent) -> None:
-        self.agent, self.account = agent, Account(scenario.objective, {}, {})
-        self._hall = Hall(agent.runtime, agent.seed, scenario.scoring)
-        self._exams: dict[str, Exam] = {}
+    """Without a `plan`, every task is a checkpoint."""
+
+    def __init__(self, scenario: Scenario, agent: Agent, plan: ScoringPlan | None = None) -> None:
+        self.agent, self._plan = agent, plan or ScoringPlan(scenario.setting or "task")
+        self._examiner = Examiner(Hall(agent.runtime, agent.seed, scenario.scoring), self._plan)
+        self.account = Account(scenario.objective, self._examiner.validation)
         self._board, self._ledger = Scoreboard(), Ledger()
-        self._places: dict[int, int] = {}
         self._encounter: Encounter
+        self._metric: str
+        self._held_out_sha256: str
 
     def fork(self) -> "Simulation":
         """A simulation that goes its own way from here, between two steps."""
         fork, runtime = copy(self), replace(self.agent.runtime, meter=deepcopy(self.agent.runtime.meter))
-        fork.agent, fork._exams = self.agent.fork(runtime), dict(self._exams)
-        fork._hall = replace(self._hall, runtime=runtime, judges=dict(self._hall.judges))
-        fork._board, fork._ledger, fork._places = deepcopy((self._board, self._ledger, self._places))
+        fork.agent, fork._examiner = self.agent.fork(runtime), self._examiner.fork(runtime)
+        fork.account = self.account.fork(fork._examiner.validation)
+        fork._board, fork._ledger = deepcopy((self._board, self._ledger))
         return fork
+
+    def restore(
+        self, journal: Sequence[Entry], memory: Memory, recall: Callable[[int], Trial | None], ahead: bool
+    ) -> None:
+        """Stand where an earlier process stood after its last task.
+
+        `recall` gives its trials again: when a step needs them, or `ahead` of all steps and off the ledger.
+        """
+        examiner = self._examiner
+        self.agent.memory, examiner.recall = memory, recall
+        for position, entry in enumerate(journal):
+            examiner.replay(position, entry.kind, entry.scores)
+            self.account.post(entry.name, entry.utilities, entry.charges)
+            self._board.add(position, entry.metric, entry.scores)
+            if ahead:
+                examiner.held_out(position)
+        if ahead:
+            examiner.warm_up(memory)
+        self._ledger.reopen(self.agent.runtime.meter, [entry.cost for entry in journal])
 
     def step(self, trial: Trial, policy: Policy, regret: bool = False) -> Step:
         """With `regret`, the oracle's trial is run beside the policy, off the ledger."""
-        task, gains = trial.task, {}
+        task, gains, has_trial = trial.task, {}, regret or isinstance(policy.owner, Oracle)
         with about(f"task {task.name!r}"):
             self.observe(trial)
             if isinstance(policy.owner, Oracle):
@@ -84,7 +117,12 @@ class Simulation:
             else:
                 route = self.consult(policy.route)
                 gains = try_routes(self.agent, self.account, task, Meter(), [route]) if regret else {}
-            step = self.act(route)
+            if any(map(math.isnan, gains.values())):
+                raise InputError(
+                    "the oracle weighs routes by the earlier tasks' validation data, which this run no "
+                    "longer has; pass another policy"
+                )
+            step = self.act(route, AT_EVERY_TASK if has_trial else self._plan)
         facts = {
             "policy_state": policy.state(),
             "regret": max(gains.values()) - gains[route] if gains else None,
@@ -97,10 +135,9 @@ class Simulation:
 
     def observe(self, trial: Trial) -> None:
         """Bring in the next task."""
-        meter = self.agent.runtime.meter
-        with meter.phase("evaluation"), owned_randomness(self.agent.seed):
-            self._exams[trial.task.name] = EXAMS.load(trial.task.kind)(trial, self._hall)
-        with meter.phase("affinity"):
+        self._metric = self._examiner.admit(len(self.account.names), trial).exam.metric
+        self._held_out_sha256 = held_out_digest(trial)
+        with self.agent.runtime.meter.phase("affinity"):
             self._encounter = self.agent.observe(trial.task)
 
     def consult(self, look: Callable[[Observation], T]) -> T:
@@ -112,18 +149,20 @@ class Simulation:
         ):
             return look(seen)
 
-    def act(self, route: Route) -> Step:
-        """Learn the observed task by `route`, and score every task that this may have changed."""
+    def act(self, route: Route, accounting: ScoringPlan = AT_EVERY_TASK) -> Step:
+        """Learn the observed task by `route`, and score the tasks that this may have changed.
+
+        `accounting` says when the objective must be up to date.
+        """
         task, position = self._encounter.task, self._encounter.observation.task.position
-        learned, metric = self.agent.learn(self._encounter, route), self._exams[task.name].metric
+        learned, metric = self.agent.learn(self._encounter, route), self._metric
         memory, meter = self.agent.memory, self.agent.runtime.meter
         del self._encounter
         with meter.phase("evaluation"), owned_randomness(self.agent.seed):
-            self.account = self.account.after(self.agent, task.name, task.validation, learned)
-            scores = dict(map(self._examine, learned.changed))
-        if metric == "accuracy":
-            self._places[position] = len(self._places)
-            self._board.add({self._places[position]: score.value for position, score in scores.items()})
+            posting = self.account.after(self.agent, task.name, task.validation, learned, accounting)
+            scores, marks = self._examiner.examine(memory, position, moved_by(learned, self.agent))
+        self.account.post(task.name, posting.utilities, posting.charges)
+        self._board.add(position, metric, scores)
         changes = memory.take_changes()
         entry = Entry(
             name=task.name,
@@ -136,20 +175,21 @@ class Simulation:
             expert=learned.expert,
             train_size=len(task.train),
             data_sha256=task.train.digest(),
-            scores={position: score.value for position, score in scores.items()},
-            details={position: score.details for position, score in scores.items() if score.details},
+            held_out_sha256=self._held_out_sha256,
+            scores=scores,
+            details={position: mark.details for position, mark in marks.items() if mark.details},
             metrics=self._board.metrics(),
-            objective=self.account.value,
+            objective=None if math.isnan(posting.value) else posting.value,
+            utilities=posting.utilities,
+            charges=posting.charges,
             cached=learned.cached,
             cost=self._ledger.line(meter, memory.parameters, memory.stored_bytes, memory.counts["expert"]),
             nodes={node: record.facts() for node, record in changes.nodes.items()},
             edges=changes.edges,
         )
-        return Step(
-            entry, changes, {position: score.files for position, score in scores.items() if score.files}
-        )
+        return Step(entry, changes, {position: mark.files for position, mark in marks.items() if mark.files})
 
-    def _examine(self, name: str) -> tuple[int, Score]:
-        (expert, record), exam, hall = self.agent.memory.solver_of(name), self._exams[name], self._hall
-        inputs = "exam", exam.content, expert, record.content()
-        return record.position, hall.runtime.cached(inputs, lambda: exam.score(expert, record, hall))
+
+def held_out_digest(trial: Trial) -> str:
+    """A hash of what a task has beside its training rows."""
+    return hashlib.sha256(f"{trial.task.validation.digest()} {trial.test.digest()}".encode()).hexdigest()

@@ -3,7 +3,12 @@
 from lifelong.simulator.result import Result
 
 UNDEFINED = "n/a"
-SETTINGS = {"task": "task-incremental (the task is known at test time)"}
+UNMEASURED = "not measured"
+SETTINGS = {
+    "task": "task-incremental (the task is known at test time)",
+    "class": "class-incremental (the task is not known at test time; the answer is among all classes seen)",
+    "domain": "domain-incremental (the task is not known at test time; all tasks share their classes)",
+}
 METRICS = {"frechet": "Fréchet distance", "root_pehe": "√PEHE", "factual_rmse": "factual RMSE"}
 
 
@@ -20,7 +25,9 @@ def number(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
 
 
-def score(value: float, metric: str) -> str:
+def score(value: float | None, metric: str) -> str:
+    if value is None:
+        return UNMEASURED
     return percent(value) if metric == "accuracy" else f"{METRICS[metric]} {number(value)}"
 
 
@@ -32,12 +39,12 @@ def scaled(count: float, unit: str = "") -> str:
 
 def headline(result: Result) -> dict[str, str]:
     accuracy = {
-        "Average accuracy": percent(result.average_accuracy),
+        "Average accuracy": score(result.average_accuracy, "accuracy"),
         "Forgetting": points(result.forgetting),
         "Backward transfer": points(result.backward_transfer),
     }
     return {
-        **({} if result.average_accuracy is None else accuracy),
+        **(accuracy if result.positions("accuracy") else {}),
         **{
             f"Average {METRICS[metric]}": number(found["average"])
             for metric, found in result.by_metric.items()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     from lifelong.agent.runtime import Runtime
     from lifelong.simulator.scenario import Scenario
+    from lifelong.simulator.scoring_plan import ScoringPlan
     from lifelong.simulator.simulation import Step
     from lifelong.streams.task import Trial
 
@@ -16,7 +17,12 @@ class Baseline(Protocol):
     def name(self) -> str: ...
 
     def steps(
-        self, trials: Sequence["Trial"], scenario: "Scenario", runtime: "Runtime", seed: int
+        self,
+        trials: Sequence["Trial"],
+        scenario: "Scenario",
+        plan: "ScoringPlan",
+        runtime: "Runtime",
+        seed: int,
     ) -> Iterator["Step"]: ...
 
 
@@ -32,11 +38,16 @@ class AvalancheBaseline:
     strategy: Callable[..., Any]
 
     def steps(
-        self, trials: Sequence["Trial"], scenario: "Scenario", runtime: "Runtime", seed: int
+        self,
+        trials: Sequence["Trial"],
+        scenario: "Scenario",
+        plan: "ScoringPlan",
+        runtime: "Runtime",
+        seed: int,
     ) -> Iterator["Step"]:
         from lifelong.simulator.baselines.strategies import strategy_steps
 
-        return strategy_steps(self, trials, scenario, runtime, seed)
+        return strategy_steps(self, trials, scenario, plan, runtime, seed)
 
 
 def as_baseline(policy: object) -> Baseline | None:

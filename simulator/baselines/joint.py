@@ -1,10 +1,10 @@
-"""One network, with a head for each task, trained on every task at once."""
+"""One network trained on every task at once, with a head for each task where the task is known."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from statistics import fmean
 
 import torch
+from torch import Tensor
 
 from lifelong.agent.networks.network import Architecture, conform
 from lifelong.agent.records import Expert
@@ -12,9 +12,11 @@ from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.classifier import Classifier, new_network, train_classifier
 from lifelong.agent.training.ridge import Head
-from lifelong.simulator.baselines.shared import baseline_step, common_architecture
+from lifelong.simulator.baselines.shared import baseline_step, common_architecture, output_units
+from lifelong.simulator.exams.task_unknown import accuracy_of
 from lifelong.simulator.metrics import Scoreboard
 from lifelong.simulator.scenario import Scenario
+from lifelong.simulator.scoring_plan import ScoringPlan
 from lifelong.simulator.simulation import Ledger, Step
 from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.task import Examples, Task, Trial
@@ -24,32 +26,33 @@ class Joint:
     name = "joint"
 
     def steps(
-        self, trials: Sequence[Trial], scenario: Scenario, runtime: Runtime, seed: int
+        self, trials: Sequence[Trial], scenario: Scenario, plan: ScoringPlan, runtime: Runtime, seed: int
     ) -> Iterator[Step]:
         tasks, ledger = [trial.task for trial in trials], Ledger()
         architecture = common_architecture(self.name, tasks, scenario)
-        starts = [0, *accumulate(task.classes for task in tasks)]
+        units, is_told = output_units(tasks, plan), plan.setting == "task"
         inputs = (
             "joint",
-            [(task.train, task.validation, task.classes) for task in tasks],
+            [(task.train, task.validation) for task in tasks],
+            (units, is_told),
             scenario.agent,
             seed,
         )
         with runtime.meter.phase("training"), owned_randomness(derive_seed(seed, "joint")):
             expert, head, mirror = runtime.cached(
-                inputs, lambda: _train(tasks, starts, architecture, scenario.agent, runtime)
+                inputs, lambda: _train(tasks, units, is_told, architecture, scenario.agent, runtime)
             )
-        network, scores = expert.network(runtime.device), []
+        classifier, scores = Classifier(expert.network(runtime.device), head, mirror), []
         for position, trial in enumerate(trials):
-            own = slice(starts[position], starts[position + 1])
+            choices = units[position] if is_told else torch.arange(len(head.bias))
             with runtime.meter.phase("evaluation"):
-                classifier = Classifier(network, Head(head.weight[own], head.bias[own]), mirror)
-                scores.append(classifier.accuracy(trial.test, runtime))
+                answers = choices[classifier.logits(trial.test.x, runtime)[:, choices].argmax(1)]
+            scores.append(accuracy_of(answers, units[position], trial.test.y))
             cost = ledger.line(runtime.meter, expert.parameters + head.weight.numel() + len(head.bias), 0, 1)
             # With no sequence of tasks, every metric but the average is undefined.
             metrics = Scoreboard().metrics() | {"average_accuracy": fmean(scores)}
             yield baseline_step(
-                trial.task,
+                trial,
                 not position,
                 "trained on all tasks at once",
                 {position: scores[-1]},
@@ -60,7 +63,8 @@ class Joint:
 
 def _train(
     tasks: Sequence[Task],
-    starts: list[int],
+    units: list[Tensor],
+    is_told: bool,
     architecture: Architecture,
     settings: AgentSettings,
     runtime: Runtime,
@@ -69,14 +73,14 @@ def _train(
 
     def pooled(parts: list[Examples]) -> Examples:
         x = torch.cat([part.x if is_uniform else conform(part.x, architecture.shape) for part in parts])
-        return Examples(x, torch.cat([part.y + start for part, start in zip(parts, starts, strict=False)]))[
-            torch.randperm(len(x))
-        ]
+        y = torch.cat([own[part.y] for part, own in zip(parts, units, strict=True)])
+        return Examples(x, y)[torch.randperm(len(x))]
 
-    names = tuple(name for task in tasks for name in task.class_names)
+    names = tuple(map(str, torch.cat(units).unique().tolist()))
     merged = Task(
         "joint", names, pooled([task.train for task in tasks]), pooled([task.validation for task in tasks])
     )
     network = new_network(architecture, merged, runtime)
-    classifier = train_classifier(network, merged, settings, runtime, groups=torch.tensor(starts))
+    starts = torch.tensor([*(own[0] for own in units), len(names)]) if is_told else None
+    classifier = train_classifier(network, merged, settings, runtime, groups=starts)
     return Expert.of(network), classifier.head, classifier.mirror

@@ -1,15 +1,20 @@
 """What the baselines have in common: one input shape for all tasks, and their lines in the journal."""
 
 from collections.abc import Sequence
+from itertools import accumulate
+
+import torch
+from torch import Tensor
 
 from lifelong.agent.memory import Changes
 from lifelong.agent.networks.network import Architecture, architecture_for
 from lifelong.simulator.journal import Cost, Entry
 from lifelong.simulator.metrics import Metrics
 from lifelong.simulator.scenario import Scenario
-from lifelong.simulator.simulation import Step
+from lifelong.simulator.scoring_plan import Measurements, ScoringPlan
+from lifelong.simulator.simulation import Step, held_out_digest
 from lifelong.streams.errors import InputError
-from lifelong.streams.task import Task
+from lifelong.streams.task import Task, Trial
 
 
 def common_architecture(name: str, tasks: Sequence[Task], scenario: Scenario) -> Architecture:
@@ -26,9 +31,19 @@ def common_architecture(name: str, tasks: Sequence[Task], scenario: Scenario) ->
     return architecture
 
 
+def output_units(tasks: Sequence[Task], plan: ScoringPlan) -> list[Tensor]:
+    """Each task's classes among those of all, in order of arrival. With the task unknown, a name has one."""
+    if plan.setting == "task":
+        starts = accumulate((task.classes for task in tasks), initial=0)
+        return [start + torch.arange(task.classes) for task, start in zip(tasks, starts, strict=False)]
+    units: dict[str, int] = {}
+    return [torch.tensor([units.setdefault(name, len(units)) for name in task.class_names]) for task in tasks]
+
+
 def baseline_step(
-    task: Task, first: bool, reason: str, scores: dict[int, float], metrics: Metrics, cost: Cost
+    trial: Trial, first: bool, reason: str, scores: Measurements, metrics: Metrics, cost: Cost
 ) -> Step:
+    task = trial.task
     entry = Entry(
         name=task.name,
         kind=task.kind,
@@ -40,6 +55,7 @@ def baseline_step(
         expert="expert:1",
         train_size=len(task.train),
         data_sha256=task.train.digest(),
+        held_out_sha256=held_out_digest(trial),
         scores=scores,
         metrics=metrics,
         cost=cost,

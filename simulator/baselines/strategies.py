@@ -16,9 +16,11 @@ from lifelong.agent.networks.network import Architecture, Network, conform
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.training.batches import shifted
 from lifelong.simulator.baselines import AvalancheBaseline
-from lifelong.simulator.baselines.shared import baseline_step, common_architecture
+from lifelong.simulator.baselines.shared import baseline_step, common_architecture, output_units
+from lifelong.simulator.exams.task_unknown import accuracy_of
 from lifelong.simulator.metrics import Scoreboard
 from lifelong.simulator.scenario import Scenario
+from lifelong.simulator.scoring_plan import Measurements, ScoringPlan
 from lifelong.simulator.simulation import Ledger, Step
 from lifelong.streams.errors import InputError, unknown_name
 from lifelong.streams.seeds import derive_seed, owned_randomness
@@ -27,7 +29,7 @@ from lifelong.streams.task import Examples, Task, Trial
 with warnings.catch_warnings(action="ignore"):  # Avalanche warns about solvers that we do not use.
     from avalanche.benchmarks import benchmark_from_datasets
     from avalanche.benchmarks.utils import _make_taskaware_classification_dataset
-    from avalanche.models import MultiHeadClassifier, MultiTaskModule, SlimResNet18
+    from avalanche.models import IncrementalClassifier, MultiHeadClassifier, MultiTaskModule, SlimResNet18
     from avalanche.training import supervised
     from avalanche.training.plugins import EvaluationPlugin, SupervisedPlugin
 
@@ -48,20 +50,33 @@ def named_strategy(name: str) -> Callable[..., Any]:
     return known[name]
 
 
-class MultiHead(MultiTaskModule):  # type: ignore[misc]
-    """Avalanche's slim ResNet-18 for images; otherwise the agent's perceptron, or the user's own network."""
+def _network(architecture: Architecture, task: Task, runtime: Runtime) -> tuple[Network, int]:
+    """Avalanche's slim ResNet-18 for images, or else the agent's perceptron or the user's own; its width."""
+    body = None
+    if architecture.cell and architecture.shape[0] == 3:
+        architecture, body = Architecture(shape=(3, RESNET_SIDE, RESNET_SIDE)), SlimResNet18(1)
+        body.linear = nn.Identity()
+    network = Network(architecture, body).to(runtime.device)
+    network.calibrate(task.train.x, runtime)
+    return network, runtime.features(network, task.train.x[:1]).shape[1]
 
-    def __init__(self, architecture: Architecture, task: Task, runtime: Runtime) -> None:
+
+class GrowingHead(nn.Module):
+    """One head that gains a unit with each new class, for streams without task labels."""
+
+    def __init__(self, network: Network, width: int, classes: int) -> None:
         super().__init__()
-        body = None
-        if architecture.cell and architecture.shape[0] == 3:
-            architecture, body = Architecture(shape=(3, RESNET_SIDE, RESNET_SIDE)), SlimResNet18(1)
-            body.linear = nn.Identity()
-        self.network = Network(architecture, body).to(runtime.device)
-        self.network.calibrate(task.train.x, runtime)
-        self.classifier = MultiHeadClassifier(
-            runtime.features(self.network, task.train.x[:1]).shape[1], task.classes
-        )
+        self.network, self.classifier = network, IncrementalClassifier(width, classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        logits: Tensor = self.classifier(self.network(x))
+        return logits
+
+
+class MultiHead(MultiTaskModule):  # type: ignore[misc]
+    def __init__(self, network: Network, width: int, classes: int) -> None:
+        super().__init__()
+        self.network, self.classifier = network, MultiHeadClassifier(width, classes)
 
     def forward(self, x: Tensor, task_labels: Tensor | int) -> Tensor:
         logits: Tensor = self.classifier(self.network(x), task_labels)
@@ -129,15 +144,23 @@ def _options(baseline: AvalancheBaseline, tasks: Sequence[Task], scenario: Scena
 
 
 def strategy_steps(
-    baseline: AvalancheBaseline, trials: Sequence[Trial], scenario: Scenario, runtime: Runtime, seed: int
+    baseline: AvalancheBaseline,
+    trials: Sequence[Trial],
+    scenario: Scenario,
+    plan: ScoringPlan,
+    runtime: Runtime,
+    seed: int,
 ) -> Iterator[Step]:
     tasks, settings, meter = [trial.task for trial in trials], scenario.agent, runtime.meter
     architecture, bookkeeper = (
         common_architecture(baseline.name, tasks, scenario),
         _Bookkeeper(scenario, runtime),
     )
+    is_told = plan.setting == "task"
+    units = [torch.arange(task.classes) for task in tasks] if is_told else output_units(tasks, plan)
     with owned_randomness(derive_seed(seed, "baseline")):
-        model = MultiHead(architecture, tasks[0], runtime)
+        kind = MultiHead if is_told else GrowingHead
+        model = kind(*_network(architecture, tasks[0], runtime), tasks[0].classes)
     try:
         strategy = baseline.strategy(
             model=model,
@@ -155,33 +178,39 @@ def strategy_steps(
     except TypeError as error:
         raise InputError(f"{baseline.name}: {error}; set its options under [baselines.options]") from None
     prepare = partial(conform, shape=model.network.architecture.shape)
+    labels = [position if is_told else 0 for position in range(len(tasks))]
     datasets = [
-        _make_taskaware_classification_dataset(_Rows(task.train, prepare), task_labels=i)
-        for i, task in enumerate(tasks)
+        _make_taskaware_classification_dataset(
+            _Rows(Examples(task.train.x, own[task.train.y]), prepare), task_labels=label
+        )
+        for task, own, label in zip(tasks, units, labels, strict=True)
     ]
+
+    def accuracy(position: int) -> float:
+        test = trials[position].test
+        features = replace(runtime, bf16=False).features(model.network, test.x).to(runtime.device)
+        with torch.no_grad():
+            logits = model.classifier(features, position) if is_told else model.classifier(features)
+        return accuracy_of(logits.argmax(1).cpu(), units[position], test.y)
+
     board, ledger = Scoreboard(), Ledger()
+    known: Measurements = {}
     for position, experience in enumerate(benchmark_from_datasets(train=datasets).train_stream):
-        task = tasks[position]
-        experience.task_labels, experience.task_label = [position], position
-        experience.classes_in_this_experience = list(range(task.classes))
+        task, seen = tasks[position], set(range(position + 1))
+        experience.task_labels, experience.task_label = [labels[position]], labels[position]
+        experience.classes_in_this_experience = units[position].tolist()
         batches = max(1, len(task.train) / settings.batch_size)
         strategy.train_epochs = scenario.baselines.epochs or round(settings.steps(len(task.train)) / batches)
         with meter.phase("training"), owned_randomness(derive_seed(seed, position)), bookkeeper.counting:
             strategy.train(experience)
         with meter.phase("evaluation"):
-            scores = {old: _accuracy(model, old, trials[old].test, runtime) for old in range(position + 1)}
-        board.add(scores)
+            scores = plan.measure(position, seen, known, accuracy, set() if is_told else seen)
+        known |= scores
+        board.add(position, "accuracy", scores)
         cost = ledger.line(
             meter, sum(weight.numel() for weight in model.parameters()), _stored_bytes(strategy, task), 1
         )
-        yield baseline_step(task, not position, baseline.name, scores, board.metrics(), cost)
-
-
-def _accuracy(model: MultiHead, label: int, test: Examples, runtime: Runtime) -> float:
-    features = replace(runtime, bf16=False).features(model.network, test.x).to(runtime.device)
-    with torch.no_grad():
-        answers = model.classifier.forward_single_task(features, label).argmax(1).cpu()
-    return float((answers == test.y).double().mean())
+        yield baseline_step(trials[position], not position, baseline.name, scores, board.metrics(), cost)
 
 
 def _stored_bytes(strategy: Any, task: Task) -> int:
