@@ -23,17 +23,17 @@ class Preset(NamedTuple):
 
 PRESETS = {
     "fast": Preset(
-        (32, 64, 128), epochs=3, fewest_steps=50, most_epochs=15, gan_steps=(150, 600), causal_steps=150
+        (32, 64, 128), epochs=3, fewest_steps=50, most_epochs=15, gan_steps=(100, 500), causal_steps=150
     ),
     "default": Preset(
-        (64, 128, 128), epochs=8, fewest_steps=150, most_epochs=30, gan_steps=(400, 2000), causal_steps=300
+        (64, 128, 128), epochs=8, fewest_steps=150, most_epochs=30, gan_steps=(200, 1500), causal_steps=300
     ),
     "thorough": Preset(
         (64, 192, 256),
         epochs=24,
         fewest_steps=500,
         most_epochs=80,
-        gan_steps=(1000, 12_000),
+        gan_steps=(600, 8000),
         causal_steps=1000,
     ),
 }
@@ -60,7 +60,7 @@ class FewShotSettings(Section):
 class GenerationSettings(Section):
     steps: Count | None = None
     max_side: Annotated[int, Field(ge=8, le=256, strict=True)] = 32
-    width: Annotated[int, Field(ge=4, le=256, strict=True)] = 32
+    width: Annotated[int, Field(ge=4, le=256, strict=True)] | None = None
 
 
 class CausalSettings(Section):

@@ -82,6 +82,12 @@ def measure(data: str, seed: int, device: str, pictures: Path | None, study: boo
     for position, score in enumerate(final if pictures else ()):
         (pictures / f"{data}-{seed}-{position}.png").write_bytes(score.files["samples.png"])
 
+    def floor(trial: Trial) -> float:
+        judge = Samples(trial, hall).judge.network
+        return frechet_distance(
+            *(runtime.features(judge, rows.x[:500]) for rows in (trial.task.train, trial.test))
+        )
+
     alone, plain = forks[0], forks[1].fork()
     for trial in new:
         alone.learn(alone.observe(trial.task), Fresh())
@@ -98,6 +104,7 @@ def measure(data: str, seed: int, device: str, pictures: Path | None, study: boo
         "base Fréchet distance at the end": final[0].value,
         "new modes' Fréchet distance": fmean(mode["frechet"] for mode in modes),
         "the same, trained alone": alone_distance,
+        "the same, of the 100 training images": fmean(floor(trial) for trial in new),
         "ratio of the two": fmean(mode["frechet"] for mode in modes) / alone_distance,
         "new modes' variety": fmean(mode["variety"] for mode in modes),
         "new modes' novelty": fmean(mode["novelty"] for mode in modes),

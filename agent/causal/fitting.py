@@ -16,16 +16,17 @@ from lifelong.agent.settings import PRESETS, AgentSettings
 from lifelong.agent.training.engine import train
 from lifelong.streams.task import Examples
 
-RATE, BATCH = 0.02, 256
+RATE, ANCHORED_RATE, BATCH = 0.02, 0.01, 256
 EPOCH_SHARE, MOST_STEPS_FACTOR = 1 / 15, 5
 SMALLEST_SHARE = 0.02
 
 
 class Prior(NamedTuple):
-    """Penalties on squared weights, and on the length of each input's weights."""
+    """Penalties on squared weights, on the length of each input's weights, and on squared calibrations."""
 
     squares: float
     inputs: float = 0
+    calibration: float = 0
 
 
 def fit(
@@ -44,10 +45,15 @@ def fit(
     """
     assert rows.outcome is not None
     outcome, members = rows.outcome, len(model.share)
-    squares, inputs = torch.tensor(priors).float().repeat_interleave(FOLDS, 0).T
+    squares, inputs, calibration = torch.tensor(priors).float().repeat_interleave(FOLDS, 0).T
     trains_on = folds_of(rows)[:, None] != torch.arange(members) % FOLDS
     weights = trains_on * arm_weights(rows.y)[:, None]
-    decayed = [weight for name, weight in model.named_parameters() if name.endswith("weight")]
+    decayed = [weight for name, weight in model.named_parameters() if anchored or name.endswith("weight")]
+    free = [model.trunk] if model.trunk.first.weight.requires_grad else []
+    calibrations = [
+        values for part in (*free, *model.arms) for values in part.get_submodule("calibration").buffers()
+    ] * anchored
+    starts = [values.clone() for values in calibrations]
     anchors = [weight.detach().clone() * anchored for weight in decayed]
 
     def batches() -> Iterator[Tensor]:
@@ -62,7 +68,9 @@ def fit(
         mean = (losses * weights[batch]).sum(0) / weights[batch].sum(0).clamp(min=1e-6)
         model.noise.lerp_(mean.detach(), 0.1)
         moves = [weight - anchor for weight, anchor in zip(decayed, anchors, strict=True)]
-        size = squares * torch.stack([move.square().sum((1, 2)) for move in moves]).sum(0)
+        size = squares * torch.stack([move.square().flatten(1).sum(1) for move in moves]).sum(0)
+        for values, start in zip(calibrations, starts, strict=True):
+            size = size + calibration * (values - start).square().sum(1)
         size = size + inputs * (moves[0].square().sum(2) + 1e-8).sqrt().sum(1)
         # The log is the Gaussian likelihood at its best variance: a prior then means the same at any noise.
         loss: Tensor = torch.where(model.is_binary > 0, mean, (mean + 1e-6).log() / 2) + size / len(rows)
@@ -72,9 +80,13 @@ def fit(
 
     fewest = PRESETS[settings.preset].causal_steps
     steps = math.ceil(fewest * min(max(1, EPOCH_SHARE * len(rows) / BATCH), MOST_STEPS_FACTOR))
-    trainable = [weight for weight in model.parameters() if weight.requires_grad]
-    optimiser = torch.optim.Adam(trainable, RATE * settings.learning_rate_scale, (0.9, 0.99), fused=True)
+    trainable: list[Tensor] = [weight for weight in model.parameters() if weight.requires_grad]
+    trainable += [values.requires_grad_() for values in calibrations]
+    rate = (ANCHORED_RATE if anchored else RATE) * settings.learning_rate_scale
+    optimiser = torch.optim.Adam(trainable, rate, (0.9, 0.99), fused=True)
     train(loss_of, batches(), [optimiser], steps, runtime)
+    for values in calibrations:
+        values.requires_grad_(False)
     return model
 
 

@@ -24,6 +24,21 @@ def folds_of(rows: Examples) -> Tensor:
     return rows.rank_in_class() % FOLDS
 
 
+class Calibration(nn.Module):
+    """A stretch and a shift for each value. Few rows can set these where they could not set the weights."""
+
+    stretch: Tensor
+    shift: Tensor
+
+    def __init__(self, members: int, values: int) -> None:
+        super().__init__()
+        self.register_buffer("stretch", torch.zeros(members, values))
+        self.register_buffer("shift", torch.zeros(members, values))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, x, 1 + self.stretch)
+
+
 class Trunk(nn.Module):
     """The representation that all arms share."""
 
@@ -34,12 +49,13 @@ class Trunk(nn.Module):
         super().__init__()
         self.architecture = Architecture(family="tarnet", shape=(inputs,), widths=(members, WIDTH))
         self.first, self.second = Stacked(members, inputs, WIDTH), Stacked(members, WIDTH, WIDTH)
+        self.calibration = Calibration(members, inputs)
         self.register_buffer("mean", torch.zeros(members, inputs))
         self.register_buffer("deviation", torch.ones(members, inputs))
 
     def forward(self, x: Tensor) -> Tensor:
         x = ((x - self.mean[:, None]) / self.deviation[:, None]).nan_to_num().transpose(0, 1)
-        hidden = functional.silu(self.first(x.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS)))
+        hidden = functional.silu(self.first(self.calibration(x.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS))))
         return functional.silu(self.second(hidden))
 
 
@@ -47,9 +63,10 @@ class Arm(nn.Module):
     def __init__(self, members: int) -> None:
         super().__init__()
         self.hidden, self.output = Stacked(members, WIDTH, HEAD_WIDTH), Stacked(members, HEAD_WIDTH, 1)
+        self.calibration = Calibration(members, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        output: Tensor = self.output(functional.silu(self.hidden(features)))
+        output: Tensor = self.calibration(self.output(functional.silu(self.hidden(features))))
         return output
 
 

@@ -16,15 +16,30 @@ from lifelong.agent.training.optimiser import Muon
 from lifelong.streams.task import Examples
 
 BATCH, EPOCHS = 64, 20
-MUON_RATE, ADAM_RATE, EMBEDDING_RATE, MOMENTUM = 0.01, 1e-3, 5e-3, 0.3
-FINE_TUNING_RATE = 0.5
+MUON_RATE, ADAM_RATE, EMBEDDING_RATE, MOMENTUM = 0.07, 5e-3, 5e-3, 0.3
+FINE_TUNING_RATE = 0.35
 RECOGNITION, ALIGNMENT = 1.0, 100.0
 FEW_ROWS = 5000
+RECONSTRUCTION, CODE_NOISE, MOST_PRINCIPAL_ROWS = 30.0, 0.55, 1000
 
 
 def gan_steps(settings: AgentSettings, rows: int) -> int:
     fewest, most = PRESETS[settings.preset].gan_steps
     return settings.generation.steps or min(max(fewest, EPOCHS * rows // BATCH), most)
+
+
+def principal_codes(gan: Gan, rows: Examples) -> Tensor:
+    """Each image's leading principal components within its mode, at unit variance like the noise."""
+    codes = torch.zeros(len(rows), NOISE)
+    for mode in rows.y.unique():
+        (members,) = (rows.y == mode).nonzero().T
+        sample = gan.pixels(rows.x[members[:MOST_PRINCIPAL_ROWS]]).flatten(1).cpu()
+        _, spreads, axes = torch.pca_lowrank(sample, min(NOISE, *sample.shape))
+        whitening = axes * len(sample) ** 0.5 / spreads.clamp(min=1e-3 * float(spreads[0]) + 1e-6)
+        for part in members.split(MOST_PRINCIPAL_ROWS):
+            centred = gan.pixels(rows.x[part]).flatten(1).cpu() - sample.mean(0)
+            codes[part, : len(spreads)] = centred @ whitening
+    return codes
 
 
 def train_gan(
@@ -39,6 +54,9 @@ def train_gan(
 ) -> Modes:
     """Train `gan` in place, and give the trained `modes`.
 
+    A fake's noise is a blurred code of the real image beside it, and the generator is also drawn towards
+    that image. This keeps a mode from collapsing, and gives it its shape within a few hundred steps.
+
     With `old`, half of each batch replays those modes from a frozen copy. Their images count as real, and
     the generator is held to them noise for noise.
     """
@@ -48,9 +66,12 @@ def train_gan(
     # On few images a discriminator learns them by heart, unless it sees real and fake ones shifted.
     augment = shifted if len(rows) < FEW_ROWS else lambda images: images
 
+    codes = principal_codes(gan, rows).to(device)
+
     def loss_of(_: None) -> Tensor:
         drawn = torch.randint(len(rows), (BATCH - replayed,), device=device)
         real, labels, noise = gan.pixels(x[drawn]), y[drawn], torch.randn(BATCH, NOISE, device=device)
+        noise[: len(drawn)] = (1 - CODE_NOISE**2) ** 0.5 * codes[drawn] + CODE_NOISE * noise[: len(drawn)]
         every = modes + old if old else modes
         with runtime.autocast():
             if old:
@@ -69,6 +90,7 @@ def train_gan(
         # One backward pass serves both players: the generator's gradient is handed over at its images.
         (pull,) = torch.autograd.grad(cost_of_real(of_fake), shown, retain_graph=True)
         generators: Tensor = (pull * (fake - fake.detach())).sum()
+        generators = generators + RECONSTRUCTION * functional.mse_loss(fake[: len(drawn)], real[: len(drawn)])
         if old:
             generators = generators + ALIGNMENT * functional.mse_loss(fake[-replayed:], real[-replayed:])
         return generators + cost_of_real(of_real) + functional.softplus(realness(of_fake, critic)).mean()

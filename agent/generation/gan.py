@@ -18,6 +18,7 @@ from lifelong.streams.task import Task
 
 NOISE, EMBEDDING, FEATURES = 32, 16, 128
 UPSCALING, SLOPE = 8, 0.2
+GREY_WIDTH, COLOUR_WIDTH = 16, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +123,8 @@ class Gan(nn.Module):
         channels, *sides = task.shape
         scale = min(1, settings.generation.max_side / max(sides))
         shape = (channels, *(max(2, round(side * scale)) for side in sides))
-        gan = cls(Architecture(family="gan", shape=shape, widths=(settings.generation.width,)))
+        width = settings.generation.width or (GREY_WIDTH if channels == 1 else COLOUR_WIDTH)
+        gan = cls(Architecture(family="gan", shape=shape, widths=(width,)))
         if task.train.x.is_floating_point():
             gan.bounds[:] = torch.stack([task.train.x.min().clamp(max=0), task.train.x.max().clamp(min=1)])
         return gan.to(device)

@@ -89,7 +89,9 @@ class StyleQuantiser:
         )
 
     def encode(self, images: Any) -> Tensor:
-        x = self._scale(inputs_of(np.asarray(images), "images"))
+        x = inputs_of(np.asarray(images), "images")
+        is_decoded = x.is_floating_point() and x.min() >= 0 and x.max() <= 1
+        x = x if is_decoded else self._scale(x)
         return features_of(self._encoder.network, x, self._encoder.mirror, self._runtime)
 
     def styles(self, images: Any) -> np.ndarray:

@@ -17,8 +17,8 @@ from lifelong.agent.settings import AgentSettings
 from lifelong.streams.task import Examples, Task
 
 FROM_SCRATCH = (Prior(12, 70), Prior(4, 30), Prior(1, 6), Prior(0.1, 0.3))
-NEAR_THE_SOURCE = (Prior(1000), Prior(100, 30), Prior(10, 10))
-SHARED = Prior(10, 10)
+NEAR_THE_SOURCE = (Prior(4000, 0, 150), Prior(500, 0, 100), Prior(40, 30, 200))
+SHARED = Prior(10, 10, 10)
 DISTILLATION = 5.0
 
 

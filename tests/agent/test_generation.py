@@ -24,7 +24,7 @@ from lifelong.streams.task import Examples, Task
 
 BASE = {"name": "base", "kind": "generation", "data": "digits", "classes": [0, 1, 7]}
 NEW = BASE | {"name": "new", "classes": [4], "train_size": 60}
-SMALL = {"steps": 250, "width": 16}
+SMALL = {"steps": 150, "width": 16}
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +113,7 @@ def test_a_run_stores_samples_and_the_command_draws_more(cli):
     result = lifelong.run(file, out="run", progress=False)
     assert result.average_accuracy is None and result.by_metric["frechet"]["tasks"] == 2
     assert result.by_metric["frechet"]["forgetting"] == result.scores[1, 0] - result.scores[0, 0] != 0
-    assert Path("run/report.html").read_text("utf-8").count("data:image/png") == 3
+    assert Path("run/report.html").read_text("utf-8").count('alt="Samples of') == 3
     assert cli("sample", "run", "--task", "base", "--out", "more.png", "--count", 4)[0] == 0
     assert Image.open("more.png").size == (4 * 9 + 1, 3 * 9 + 1)
     assert "never overwritten" in cli("sample", "run", "--task", "base", "--out", "more.png")[2]
