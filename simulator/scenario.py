@@ -1,6 +1,7 @@
 """A whole scenario: found by name or path, overridden key by key, and validated."""
 
 import tomllib
+import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 from importlib.resources import files
@@ -11,8 +12,13 @@ from pydantic import PositiveFloat
 
 from lifelong.agent.settings import AgentSettings, Objective
 from lifelong.streams.errors import InputError, unknown_name
+from lifelong.streams.folder_files import has_images
+from lifelong.streams.folder_layout import task_folders
+from lifelong.streams.named_sets import set_names
 from lifelong.streams.schema import Count, Name, Section, StreamSpec, is_path, validate
 from lifelong.streams.text import read_text
+
+BACKBONE_SIDE = 224
 
 Overrides = Mapping[str, Any]
 
@@ -38,6 +44,10 @@ class Scenario(StreamSpec):
     scoring: Scoring = Scoring()
     policies: dict[str, dict[str, Any]] = {}
 
+    @property
+    def most_side(self) -> int:
+        return self.image_size or max(self.agent.max_side, BACKBONE_SIDE if self.agent.backbone else 0)
+
 
 def built_in_scenarios() -> dict[str, Path]:
     folder = Path(str(files("lifelong.scenarios")))
@@ -45,13 +55,19 @@ def built_in_scenarios() -> dict[str, Path]:
 
 
 def load_scenario(scenario: str | Path, overrides: Overrides | None = None) -> Scenario:
-    """Paths in a file are relative to that file; paths in `overrides` to the working folder."""
+    """A built-in name, a TOML file or a folder of images.
+
+    Paths in a file are relative to that file; paths in `overrides` to the working folder.
+    """
     file = built_in_scenarios().get(scenario) if isinstance(scenario, str) else None
     origin = str(scenario)
     if file is None:
         file = Path(scenario).expanduser()
         if not file.exists() and not is_path(origin):
             raise InputError(unknown_name("scenario", origin, built_in_scenarios()))
+    if file.is_dir():
+        tasks = [{"name": name, "data": str(folder)} for name, folder in task_folders(file.resolve())]
+        return build_scenario({"name": file.resolve().name, "tasks": tasks}, overrides, origin)
     try:
         table = {"name": file.stem, **tomllib.loads(read_text(file))}
     except tomllib.TOMLDecodeError as error:
@@ -113,16 +129,29 @@ def _anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     sources = [table.get("split"), table.get("generator"), *(tasks if isinstance(tasks, list) else [])]
     for section, key in [(table.get("scoring"), "inception_weights"), *((one, "data") for one in sources)]:
         if isinstance(section, dict) and key in section:
-            section[key] = _anchored_data(section[key], folder)
+            may_be_folder = key == "data" and not section.get("label") and section.get("kind") != "causal"
+            section[key] = _anchored_data(section[key], folder, may_be_folder)
     return table | {
         key: _anchored_plugins(table[key], folder) for key in ("agent", "policies") if key in table
     }
 
 
-def _anchored_data(value: Any, folder: Path) -> Any:
+def _anchored_data(value: Any, folder: Path, may_be_folder: bool) -> Any:
     if isinstance(value, list):
-        return [_anchored_data(item, folder) for item in value]
-    return str((folder / Path(value).expanduser()).resolve()) if is_path(value) else value
+        return [_anchored_data(item, folder, may_be_folder) for item in value]
+    if is_path(value) or (may_be_folder and isinstance(value, str) and _names_folder(value, folder)):
+        return str((folder / Path(value).expanduser()).resolve())
+    return value
+
+
+def _names_folder(name: str, folder: Path) -> bool:
+    if not name or not (folder / name).is_dir():
+        return False
+    if name in set_names() and has_images(folder / name):
+        warnings.warn(
+            f'"{name}" is the named set; for the folder {folder / name}, write "./{name}"', stacklevel=1
+        )
+    return name not in set_names()
 
 
 def _anchored_plugins(value: Any, folder: Path) -> Any:

@@ -11,20 +11,22 @@ from torch.utils.data import Dataset
 from lifelong.streams.plan import PlannedTask
 from lifelong.streams.task import Examples
 
+# A transform group without the task's image change, which is much quicker to apply to whole splits.
+UNCHANGED = "unchanged"
+
 
 class _Rows(Dataset[tuple[Tensor, int]]):
     """One split of a task, as a view of its data set."""
 
     def __init__(self, task: PlannedTask, source: Examples, rows: np.ndarray) -> None:
-        self._x, self._rows, self._change = source.x, rows.tolist(), task.change
+        self._x, self._rows = source.x, rows.tolist()
         self.targets: list[int] = task.label_of_class[source.y.numpy()[rows]].tolist()
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        x = self._x[self._rows[index]]
-        return (self._change(x) if self._change else x), self.targets[index]
+        return self._x[self._rows[index]], self.targets[index]
 
 
 def build_benchmark(tasks: Sequence[PlannedTask]) -> Any:
@@ -33,13 +35,16 @@ def build_benchmark(tasks: Sequence[PlannedTask]) -> Any:
         warnings.simplefilter("ignore")  # Importing Avalanche warns about solvers that we do not use.
         from avalanche.benchmarks import benchmark_from_datasets
         from avalanche.benchmarks.utils import AvalancheDataset, DataAttribute
+        from avalanche.benchmarks.utils.transform_groups import TransformGroups
 
     def labelled(rows: _Rows, position: int) -> Any:
         attributes = [
             DataAttribute(rows.targets, "targets"),
             DataAttribute([position] * len(rows), "targets_task_labels", use_in_getitem=True),
         ]
-        return AvalancheDataset([rows], data_attributes=attributes)
+        change = tasks[position].change
+        groups = TransformGroups({"train": change, "eval": change, UNCHANGED: None})
+        return AvalancheDataset([rows], data_attributes=attributes, transform_groups=groups)
 
     return benchmark_from_datasets(
         train=[labelled(_Rows(task, task.data.train, task.train), i) for i, task in enumerate(tasks)],

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from lifelong.streams.errors import InputError, about, unknown_name
 from lifelong.streams.inputs import channels_first, require_finite, scale_for
+from lifelong.streams.limits import require_room
 from lifelong.streams.named_sets import BUNDLED, Arrays, bundled_digits, locate
 from lifelong.streams.schema import is_path
 from lifelong.streams.task import Column, Examples, hash_arrays
@@ -25,6 +26,7 @@ class DataSet:
     """Labels in `train` and `test` are positions in `labels` (the file's own values) and `class_names`.
 
     In a set that comes without a split, `test` is `train`, and the plan sets test rows aside.
+    For each row of `train`, an image folder says whether it was given for validation, and its file's hash.
     """
 
     source: str
@@ -38,6 +40,8 @@ class DataSet:
     lines: np.ndarray | None = None
     potential_outcomes: Tensor | None = None
     notes: Sequence[str] = ()
+    given_validation: np.ndarray | None = None
+    file_hashes: Sequence[bytes] = ()
 
     @property
     def is_split(self) -> bool:
@@ -45,7 +49,7 @@ class DataSet:
 
     def pooled(self) -> "DataSet":
         rows = self.train + self.test if self.is_split else self.train
-        return replace(self, train=rows, test=rows)
+        return replace(self, train=rows, test=rows, given_validation=None, file_hashes=())
 
     @property
     def name(self) -> str:
@@ -78,14 +82,17 @@ def load_data_set(data: str) -> DataSet:
 
 def _read(file: Path) -> Arrays:
     if not file.exists():
-        raise InputError("no such file")
+        raise InputError("no such file or folder")
     if not zipfile.is_zipfile(file):
         raise InputError("not an .npz file; save the arrays with numpy.savez")
     try:
         with np.load(file, allow_pickle=False) as archive:
             keys = {key.casefold(): key for key in archive}
+            require_room(sum(member.file_size for member in archive.zip.infolist()), "it unpacks to")
             arrays = {key: archive[keys[key]] for key in REQUIRED + OPTIONAL if key in keys}
-    except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except InputError:
+        raise
+    except (ValueError, OSError, MemoryError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"cannot be read as plain arrays ({error})") from None
     if missing := [key for key in REQUIRED if key not in arrays]:
         raise InputError(f"lacks {', '.join(missing)}; it holds {', '.join(keys.values()) or 'nothing'}")

@@ -24,18 +24,25 @@ def is_image(file: Path) -> bool:
     return (suffix := file.suffix.lower()) in READABLE_SUFFIXES or suffix in UNREADABLE_SUFFIXES
 
 
+def has_images(folder: Path) -> bool:
+    return any(map(is_image, visible_files(folder)))
+
+
 def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Sorted files at any depth, less hidden ones and the system's. Links are followed, not in circles."""
+    """Sorted files at any depth. Links are followed, but not in circles."""
     if (real := folder.resolve()) in above:
         return
+    for entry in visible_entries(folder):
+        if entry.is_dir():
+            yield from visible_files(folder / entry.name, (*above, real))
+        else:
+            yield folder / entry.name
+
+
+def visible_entries(folder: Path) -> list[os.DirEntry[str]]:
+    """What the folder holds, less what is hidden or the system's."""
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        for entry in entries:
-            if entry.name.startswith(".") or entry.name.lower() in SYSTEM_NAMES:
-                continue
-            if entry.is_dir():
-                yield from visible_files(folder / entry.name, (*above, real))
-            else:
-                yield folder / entry.name
     except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from None
+        raise InputError(f"{folder}: {error.strerror}") from None
+    return [one for one in entries if not one.name.startswith(".") and one.name.lower() not in SYSTEM_NAMES]

@@ -18,19 +18,22 @@ BUNDLED = "digits"
 TORCHVISION_CLASSES = {
     "cifar10": "CIFAR10",
     "cifar100": "CIFAR100",
+    "dtd10": "DTD",
     "fashion_mnist": "FashionMNIST",
     "kmnist": "KMNIST",
     "mnist": "MNIST",
     "svhn": "SVHN",
 }
+TEXTURE_CLASSES, TEXTURE_SIDE = 10, 32
 TABLE_SOURCES = {
     "ihdp_01": "datasets/IHDP/csv/ihdp_npci_1.csv in github.com/AMLab-Amsterdam/CEVAE, under the header "
     "treatment, y_factual, y_cfactual, mu0, mu1, x1 … x25",
-    "lalonde_nsw": "the Dehejia-Wahba sample at users.nber.org/~rdehejia/nswdata2.html, under the header "
-    "treat, age, educ, black, hisp, marr, nodegree, re74, re75, re78",
-    "lalonde_cps": "the CPS controls at users.nber.org/~rdehejia/nswdata2.html, under lalonde_nsw's header",
-    "twins": "data/Twin_data.csv in github.com/jsyoon0823/GANITE, with the two outcomes as y0 and y1 "
-    "(1 for a death in the first year)",
+    "lalonde_nsw": "nswre74_treated.txt and nswre74_control.txt at users.nber.org/~rdehejia/nswdata2.html, "
+    "joined under the header treat age educ black hisp marr nodegree re74 re75 re78",
+    "lalonde_cps": "cps_controls.txt at users.nber.org/~rdehejia/nswdata2.html, under the header "
+    "treat age educ black hisp marr nodegree re74 re75 re78",
+    "twins": "data/Twin_data.csv in github.com/jsyoon0823/GANITE, with its last two columns named y0 and y1 "
+    "and set to 1 where they are below 9999 (a death in the first year), else 0",
 }
 Arrays = dict[str, np.ndarray]
 
@@ -84,12 +87,12 @@ def _download(name: str, file: Path) -> Arrays:
 
     loader = getattr(datasets, TORCHVISION_CLASSES[name])
     root = file.parent / "downloads"
-    arrays: Arrays = {}
-    for split in ("train", "test"):
-        which = {"split": split} if name == "svhn" else {"train": split == "train"}
+
+    def fetch(split: str) -> Any:
+        which = {"split": split} if name in ("dtd10", "svhn") else {"train": split == "train"}
         try:
             with redirect_stdout(sys.stderr):
-                loaded = loader(root, download=True, **which)
+                return loader(root, download=True, **which)
         except (OSError, RuntimeError, HTTPException) as error:
             urls, folder = _archives(loader, root)
             raise InputError(
@@ -97,6 +100,12 @@ def _download(name: str, file: Path) -> Arrays:
                 f"Put these files in {folder}:\n  " + "\n  ".join(urls) + "\n"
                 f"Or save the set as {file}, with arrays x_train, y_train, x_test and y_test."
             ) from None
+
+    if name == "dtd10":
+        return _textures({"train": [fetch("train"), fetch("val")], "test": [fetch("test")]})
+    arrays: Arrays = {}
+    for split in ("train", "test"):
+        loaded = fetch(split)
         arrays[f"x_{split}"] = np.asarray(loaded.data)
         arrays[f"y_{split}"] = np.asarray(loaded.labels if name == "svhn" else loaded.targets)
     if name not in ("mnist", "svhn"):  # Their labels are their names.
@@ -106,12 +115,30 @@ def _download(name: str, file: Path) -> Arrays:
     return arrays
 
 
+def _textures(splits: dict[str, list[Any]]) -> Arrays:
+    """The first classes of Describable Textures, as small centre squares."""
+    from PIL import ImageOps
+
+    arrays = {"class_names": np.array(splits["test"][0].classes[:TEXTURE_CLASSES])}
+    for split, parts in splits.items():
+        rows = [
+            (np.asarray(ImageOps.fit(image, (TEXTURE_SIDE, TEXTURE_SIDE))), label)
+            for part in parts
+            for image, label in part
+            if label < TEXTURE_CLASSES
+        ]
+        arrays[f"x_{split}"], arrays[f"y_{split}"] = map(np.array, zip(*rows, strict=True))
+    return arrays
+
+
 def _archives(loader: Any, root: Path) -> tuple[list[str], Path]:
     """The addresses torchvision fetches, and the folder where it looks for them first."""
     if hasattr(loader, "resources"):
         return [loader.mirrors[0] + name for name, _ in loader.resources], root / loader.__name__ / "raw"
     if hasattr(loader, "split_list"):
         return [loader.split_list[split][0] for split in ("train", "test")], root
+    if hasattr(loader, "_URL"):
+        return [loader._URL], root / loader.__name__.lower()
     return [loader.url], root
 
 

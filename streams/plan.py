@@ -2,23 +2,26 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from lifelong.streams.datasets import DataSet, load_data_set
-from lifelong.streams.errors import InputError, about
+from lifelong.streams.errors import InputError, about, some_of
 from lifelong.streams.generators import listed_tasks
+from lifelong.streams.image_sets import load_image_set
+from lifelong.streams.images import Progress
 from lifelong.streams.rows import RowPool, balance, stratified
-from lifelong.streams.schema import StreamSpec, TaskSpec, Transform
+from lifelong.streams.schema import StreamSpec, TaskSpec, Transform, is_path
 from lifelong.streams.seeds import derive_seed
 from lifelong.streams.table_sets import load_table_sets
 from lifelong.streams.task import Column
 from lifelong.streams.transforms import ImageChange
 
 TEST_SHARE = 0.2
+MOST_CAP_NOTES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,44 +37,69 @@ class PlannedTask:
     change: ImageChange | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
-    tasks: list[PlannedTask] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    tasks: list[PlannedTask]
+    notes: list[str]
 
 
-def plan_stream(spec: StreamSpec, seed: int, known: Sequence[tuple[Column, ...]] = ()) -> Plan:
+def plan_stream(
+    spec: StreamSpec, seed: int, known: Sequence[tuple[Column, ...]] = (), progress: Progress | None = None
+) -> Plan:
     """Check every task against its data and choose its rows, before anything is learned.
 
     `known` holds the column encodings of tables that an agent has already learned.
     """
-    load = cache(load_data_set)
+
+    @cache
+    def load(data: str) -> DataSet:
+        is_folder = is_path(data) and Path(data).is_dir()
+        return load_image_set(Path(data), spec.most_side, progress) if is_folder else load_data_set(data)
+
     pooled = cache(lambda data: load(data).pooled())
     specs = _named(listed_tasks(spec, load))
     tables = load_table_sets({name: task for name, task in specs.items() if task.is_table}, seed, known)
     # If one task drew on a set's test rows for training, no other could be scored on them.
     resplit = {task.data for task in specs.values() if task.resplit}
     pools: dict[tuple[str, int], RowPool] = {}
-    plan = Plan()
+    role_of_file: dict[bytes, str] = {}
+    tasks = []
     for name, task in specs.items():
         with about(f"task {name!r}"):
             data = tables.get(name) or (pooled if task.data in resplit else load)(task.data)
             if (key := (task.data, len(data.train))) not in pools:
-                pools[key] = RowPool(len(data.train), derive_seed(seed, "training rows"))
-            planned = _plan_task(name, task, data, pools[key], seed)
-            fewest = {"generation": 1, "classification": spec.fewest_classes}.get(task.kind, 2)
-            if len(planned.class_names) < fewest:
-                raise InputError(
-                    f"it has one class, {planned.class_names[0]!r}; give it at least two, "
-                    'or add rest = "other"'
+                pools[key] = RowPool(
+                    len(data.train), derive_seed(seed, "training rows"), data.given_validation
                 )
-        plan.tasks.append(planned)
-        plan.notes += [note for note in data.notes if note not in plan.notes]
-        sizes = {"train_size": planned.train, "val_size": planned.validation, "test_size": planned.test}
-        for size, rows in sizes.items():
-            if len(rows) < (getattr(task, size) or 0):
-                plan.notes.append(f"{name}: {size} is capped at {len(rows)}, all that {data.name} has for it")
-    return plan
+            # One photo may lie in several tasks' folders. Where the split is ours, it keeps its first role.
+            files = () if data.is_split else data.file_hashes
+            if files:
+                pools[key].inherit([role_of_file.get(file, "") for file in files])
+            tasks.append(_plan_task(name, task, data, pools[key], seed, spec.fewest_classes))
+            for role in ("train", "validation", "test") if files else ():
+                role_of_file |= {files[row]: role for row in getattr(tasks[-1], role)}
+    return Plan(tasks, [*dict.fromkeys(note for task in tasks for note in task.data.notes), *_caps(tasks)])
+
+
+def _caps(tasks: Sequence[PlannedTask]) -> list[str]:
+    """Notes on the sizes that the data could not meet."""
+    caps = [
+        (task, size, len(rows))
+        for task in tasks
+        for size, rows in (
+            ("train_size", task.train),
+            ("val_size", task.validation),
+            ("test_size", task.test),
+        )
+        if len(rows) < (getattr(task.spec, size) or 0)
+    ]
+    if len(caps) > MOST_CAP_NOTES:
+        listed = some_of([f"{task.name} ({size} {rows})" for task, size, rows in caps], most=MOST_CAP_NOTES)
+        return [f"{len(caps)} sizes are capped at all that their data has: {listed}"]
+    return [
+        f"{task.name}: {size} is capped at {rows}, all that {task.data.name} has for it"
+        for task, size, rows in caps
+    ]
 
 
 def _named(specs: Sequence[TaskSpec]) -> dict[str, TaskSpec]:
@@ -86,8 +114,12 @@ def _named(specs: Sequence[TaskSpec]) -> dict[str, TaskSpec]:
     return named
 
 
-def _plan_task(name: str, spec: TaskSpec, data: DataSet, pool: RowPool, seed: int) -> PlannedTask:
+def _plan_task(
+    name: str, spec: TaskSpec, data: DataSet, pool: RowPool, seed: int, fewest_classes: int
+) -> PlannedTask:
     class_names, label_of_class = _relabel(spec, data)
+    if len(class_names) < {"generation": 1, "classification": fewest_classes}.get(spec.kind, 2):
+        raise InputError(f'it has one class, {class_names[0]!r}; give it at least two, or add rest = "other"')
     if spec.train_size and spec.train_size < len(class_names):
         raise InputError(f"train_size {spec.train_size} cannot cover {len(class_names)} classes")
     train_labels, test_labels = label_of_class[data.train.y.numpy()], label_of_class[data.test.y.numpy()]
@@ -101,10 +133,11 @@ def _plan_task(name: str, spec: TaskSpec, data: DataSet, pool: RowPool, seed: in
         # A study is cross-validated on all its rows, and a GAN has no use for held-out ones.
         val_size = spec.val_size if spec.kind == "classification" else spec.val_size or 0
         train, validation = pool.deal(train_labels, spec.train_size, val_size, spec.balanced, members)
+    notes = "".join(f"\n  {note}" for note in data.notes)  # What was left out may be the cause.
     if len(absent := np.setdiff1d(range(len(class_names)), train_labels[train])):
-        raise InputError(f"class {class_names[absent[0]]!r} has no training rows left")
+        raise InputError(f"class {class_names[absent[0]]!r} has no training rows left{notes}")
     if not len(test):
-        raise InputError(f"it is empty: {data.name} has no test rows of its classes")
+        raise InputError(f"it is empty: {data.name} has no test rows of its classes{notes}")
     _check_episodes(spec, class_names, test_labels[test])
     change = None if spec.transform == Transform() else ImageChange(spec.transform, data.train.x.shape[1:])
     return PlannedTask(

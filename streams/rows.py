@@ -1,5 +1,7 @@
 """Seeded, stratified choice of rows. No choice depends on the labels' values or order."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 VALIDATION_SHARE = 0.1
@@ -39,11 +41,19 @@ class RowPool:
     Tasks get disjoint training rows while rows last. A row keeps its first role.
     """
 
-    def __init__(self, rows: int, seed: int) -> None:
+    def __init__(self, rows: int, seed: int, given_validation: np.ndarray | None = None) -> None:
         self._order = np.random.default_rng(seed).permutation(rows)
         self._times_trained = np.zeros(rows, dtype=int)
-        self._validates = np.zeros(rows, dtype=bool)
+        self._given = np.zeros(rows, dtype=bool) if given_validation is None else given_validation
+        self._validates = self._given.copy()
         self._tests = np.zeros(rows, dtype=bool)
+
+    def inherit(self, roles: Sequence[str]) -> None:
+        """Take on the roles that the same examples already have in other data sets."""
+        role = np.array(roles)
+        self._times_trained = np.maximum(self._times_trained, role == "train")
+        self._validates |= role == "validation"
+        self._tests |= role == "test"
 
     def reserve(self, labels: np.ndarray, size: int, spared: int = 1) -> np.ndarray:
         """Test rows, for data without a split of its own. Each class keeps `spared` rows for training."""
@@ -94,7 +104,10 @@ class RowPool:
         rows = self._open_rows(labels)
         population = balance(rows, labels) if balanced else rows
         available = len(population)
-        if val_size is None:
+        given = rows[self._given[rows]]
+        if len(given):
+            val_size = len(given) if val_size is None else val_size
+        elif val_size is None:
             val_size = int(min(train_size or available, available) * VALIDATION_SHARE)
             val_size *= val_size >= FEWEST_VALIDATION_ROWS
         elif val_size:  # When rows run short, both sizes shrink in proportion.
@@ -103,7 +116,7 @@ class RowPool:
         # Each class keeps a training row; old validation rows serve again before fresh ones are spent.
         trainable = rows[~self._validates[rows]]
         spare = trainable[(_rank_and_count(labels[trainable])[0] > 0) & (self._times_trained[trainable] == 0)]
-        eligible = np.concatenate([rows[self._validates[rows]], spare[::-1]])
+        eligible = given if len(given) else np.concatenate([rows[self._validates[rows]], spare[::-1]])
         validation = stratified(mixed(eligible), labels, val_size, population)
         self._validates[validation] = True
 

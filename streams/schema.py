@@ -18,6 +18,8 @@ from pydantic import (
 from lifelong.streams.errors import InputError, unknown_name
 from lifelong.streams.limits import MOST_TASKS
 
+DEFAULT_IMAGE_SIZE = 64
+
 Count = Annotated[int, Field(ge=1, strict=True)]
 CountOrZero = Annotated[int, Field(ge=0, strict=True)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
@@ -171,6 +173,12 @@ class StreamSpec(Section):
     generator: Annotated[RandomClasses | Permutations | Rotations, Field(discriminator="name")] | None = None
     order: tuple[int | str, ...] | None = None
     setting: Setting | None = None
+    image_size: Side | None = None
+
+    @property
+    def most_side(self) -> int:
+        """The longer side that folders' images are read at, unless they are smaller."""
+        return self.image_size or DEFAULT_IMAGE_SIZE
 
     @property
     def fewest_classes(self) -> int:

@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lifelong.streams.benchmark import build_benchmark
+from lifelong.streams.benchmark import UNCHANGED, build_benchmark
 from lifelong.streams.errors import InputError, about
 from lifelong.streams.families import FAMILIES
+from lifelong.streams.images import Progress
 from lifelong.streams.inputs import channels_first, require_finite, scale_for
 from lifelong.streams.limits import MOST_TASKS
 from lifelong.streams.plan import PlannedTask, plan_stream
@@ -37,8 +38,15 @@ class Stream:
     _shared_test: Examples | None = field(default=None, init=False)
 
     @classmethod
-    def from_spec(cls, spec: StreamSpec, seed: int, known: Sequence[tuple[Column, ...]] = ()) -> "Stream":
-        plan = plan_stream(spec, seed, known)
+    def from_spec(
+        cls,
+        spec: StreamSpec,
+        seed: int,
+        known: Sequence[tuple[Column, ...]] = (),
+        progress: Progress | None = None,
+    ) -> "Stream":
+        """`progress` hears a label, the images done and their total while folders are read."""
+        plan = plan_stream(spec, seed, known, progress)
         with owned_randomness(seed):
             benchmark = build_benchmark(plan.tasks)
         names = [task.name for task in plan.tasks]
@@ -94,7 +102,8 @@ class Stream:
         name, position = self.names[position], self.order[position] if self.order else position
         with about(f"task {name!r}"):
             if self.plans:
-                train, valid, test = (_read(part[position], "planned", seed) for part in self._experiences)
+                datasets = (part[position].dataset.with_transforms(UNCHANGED) for part in self._experiences)
+                train, valid, test = (_read(dataset, "planned", seed) for dataset in datasets)
                 return planned_trial(self.plans[position], train, valid, test, seed)
             validation = validations[position] if len(validations) == len(trains) else None
             return self._foreign_trial(name, position, trains[position], validation, tests, seed)
@@ -167,9 +176,7 @@ def _classes_of(dataset: Any) -> frozenset[int]:
     return frozenset(map(_as_label, labels))
 
 
-def _read(experience: Any, split: str, seed: int) -> Examples:
-    """An experience as tensors, through its evaluation preprocessing rather than its augmentation."""
-    dataset = experience.dataset.eval()
+def _read(dataset: Any, split: str, seed: int) -> Examples:
     x, y = torch.empty(0, 0), []
     with owned_randomness(seed):
         for row in range(len(dataset)):
@@ -188,7 +195,8 @@ def _read(experience: Any, split: str, seed: int) -> Examples:
 
 
 def _read_finite(experience: Any, split: str, seed: int) -> Examples:
-    rows = _read(experience, split, seed)
+    """An experience as tensors, through its evaluation preprocessing rather than its augmentation."""
+    rows = _read(experience.dataset.eval(), split, seed)
     require_finite(rows.x, f"its {split} data")
     return Examples(channels_first(rows.x), rows.y)
 

@@ -11,9 +11,11 @@ from torchvision.transforms.v2.functional import resize, rotate
 from lifelong.streams.errors import InputError
 from lifelong.streams.schema import Transform
 
+IMAGES_AT_ONCE = 256
+
 
 class ImageChange:
-    """Applies a `Transform` to one C×H×W image, keeping its type."""
+    """Applies a `Transform` to one C×H×W image or to a batch, keeping the type."""
 
     def __init__(self, transform: Transform, shape: Sequence[int]) -> None:
         if len(shape) != 3:
@@ -29,13 +31,18 @@ class ImageChange:
         self._ink = torch.tensor(transform.colour or (1.0, 1.0, 1.0))[:, None, None]
         self._paper = torch.tensor(transform.background or (0.0, 0.0, 0.0))[:, None, None]
 
-    def __call__(self, image: Tensor) -> Tensor:
+    def __call__(self, images: Tensor) -> Tensor:
+        if images.ndim == 3:
+            return self._changed(images)
+        return torch.cat([self._changed(part) for part in images.split(IMAGES_AT_ONCE)])
+
+    def _changed(self, image: Tensor) -> Tensor:
         white = 1 if image.is_floating_point() else 255
         changed = resize(image.float(), self._sides)
         if self._transform.rotate:
             changed = rotate(changed, self._transform.rotate, InterpolationMode.BILINEAR)
         if self._transform.permute is not None:
-            changed = changed.flatten(1)[:, self._pixel_order].reshape(changed.shape)
+            changed = changed.flatten(-2)[..., self._pixel_order].reshape(changed.shape)
         if self._transform.invert:
             changed = white - changed
         if self._tints:

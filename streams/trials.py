@@ -14,6 +14,10 @@ def planned_trial(
 ) -> Trial:
     spec, data, study = plan.spec, plan.data, None
     order = torch.from_numpy(np.random.default_rng(seed).permutation(len(train)))
+    if plan.change:
+        train, validation, test = (
+            Examples(plan.change(part.x), part.y) if len(part) else part for part in (train, validation, test)
+        )
     if data.train.outcome is not None and data.lines is not None:
         train, validation, test = (
             Examples(part.x, part.y, data.train.outcome[rows])
@@ -37,7 +41,7 @@ def _reference(plan: PlannedTask) -> Reference:
         shuffled = torch.from_numpy(np.random.default_rng(0).permutation(len(everything)))
         # Positions stand in for the images until the sample is chosen, to spare a copy of them all.
         sample = everything[Examples(shuffled, everything.y[shuffled]).spread(MOST_REFERENCE_ROWS).x]
-        return Examples(torch.stack(list(map(plan.change, sample.x))), sample.y) if plan.change else sample
+        return Examples(plan.change(sample.x), sample.y) if plan.change else sample
 
     key = f"{plan.data.digest} {plan.data.is_split} {plan.spec.transform}"
     return Reference(key, rows, torch.from_numpy(plan.label_of_class))

@@ -1,4 +1,6 @@
 import gzip
+import hashlib
+import shutil
 import socket
 import threading
 from functools import partial
@@ -7,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from torchvision.datasets import FashionMNIST
+from PIL import Image
+from torchvision.datasets import DTD, FashionMNIST
 
 from lifelong import InputError
 from lifelong.streams.datasets import load_data_set
@@ -60,3 +63,24 @@ def test_following_the_offline_message_works(offline, debian_sums):
         name = url.rpartition("/")[2]
         (folder / name).write_bytes((DEBIAN / name).read_bytes())
     assert len(load_data_set("fashion_mnist").test) == 10000
+
+
+def test_textures_are_the_centres_of_the_first_ten_classes(monkeypatch, offline):
+    monkeypatch.setattr(DTD, "_URL", FashionMNIST.mirrors[0] + "dtd.tar.gz")
+    with pytest.raises(InputError, match=r"dtd\.tar\.gz") as refused:
+        load_data_set("dtd10")
+    folder = Path(str(refused.value).splitlines()[1].removeprefix("Put these files in ").removesuffix(":"))
+    names = list("abcdefghijkl")
+    Path("source/dtd/labels").mkdir(parents=True)
+    for split in ("train", "val", "test"):
+        Path(f"source/dtd/labels/{split}1.txt").write_text("".join(f"{name}/0.png\n" for name in names))
+    for shade, name in enumerate(names):
+        Path("source/dtd/images", name).mkdir(parents=True)
+        pixels = np.full((40, 120, 3), 255, np.uint8)
+        pixels[:, 30:90] = shade
+        Image.fromarray(pixels).save(f"source/dtd/images/{name}/0.png")
+    archive = Path(shutil.make_archive(str(folder / "dtd"), "gztar", "source"))
+    monkeypatch.setattr(DTD, "_MD5", hashlib.md5(archive.read_bytes()).hexdigest())
+    data = load_data_set("dtd10")
+    assert data.class_names == tuple(names[:10]) and data.train.x.shape == (20, 3, 32, 32)
+    assert (data.test.x.flatten(1) == data.test.y[:, None]).all()

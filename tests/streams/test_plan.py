@@ -99,6 +99,13 @@ def test_a_bad_file_is_named_with_its_fault(changes, message):
         load_data_set(save_digits("d.npz", **changes))
 
 
+def test_an_archive_past_the_limit_is_refused_before_it_is_unpacked(monkeypatch):
+    np.savez_compressed("d.npz", x_train=np.zeros(2**21, np.uint8))
+    monkeypatch.setattr("lifelong.streams.limits.MOST_UNPACKED_BYTES", 2**20)
+    with pytest.raises(InputError, match=r"d\.npz: it unpacks to .* past the limit"):
+        load_data_set("d.npz")
+
+
 def test_text_labels_are_their_own_names():
     data = load_data_set(
         save_digits("d.npz", class_names=WORDS, **{key: WORDS[DIGITS[key]] for key in ("y_train", "y_test")})

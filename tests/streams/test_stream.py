@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 import torch
-from avalanche.benchmarks import benchmark_from_datasets, class_incremental_benchmark, nc_benchmark
+from avalanche.benchmarks import (
+    benchmark_from_datasets,
+    class_incremental_benchmark,
+    nc_benchmark,
+    ni_benchmark,
+)
 from avalanche.benchmarks.utils import AvalancheDataset, DataAttribute, as_classification_dataset
 from PIL import Image
 from support import QUICK, scenario_of
@@ -56,6 +61,33 @@ def test_a_shared_test_set_is_divided_by_class():
     )
     labels = bundled_digits()["y_test"]
     assert trials(benchmark)[1].test.y.tolist() == (labels[labels >= 5] - 5).tolist()
+
+
+def test_the_setting_follows_the_benchmarks_labels():
+    def setting(benchmark, chosen=None):
+        return Stream.from_benchmark(benchmark, 0, chosen).setting
+
+    data = digits("test"), digits("test")
+    assert setting(nc_benchmark(*data, 2, task_labels=True, seed=0)) == "task"
+    assert setting(nc_benchmark(*data, 2, task_labels=False, seed=0)) == "class"
+    assert setting(nc_benchmark(*data, 2, task_labels=False, seed=0), "task") == "task"
+    assert setting(ni_benchmark(*data, 3, seed=0)) == "domain"
+    bare = [AvalancheDataset([[(torch.zeros(3), label) for label in part]]) for part in ([0, 1], [2, 3])]
+    assert setting(benchmark_from_datasets(train=bare, test=bare[:1])) == "class"
+
+
+def test_one_class_an_experience_needs_the_task_to_be_unknown():
+    benchmark = nc_benchmark(digits("test"), digits("test"), 10, task_labels=False, shuffle=False)
+    assert [trial.task.class_names for trial in trials(benchmark)] == [(str(n),) for n in range(10)]
+    with pytest.raises(lifelong.InputError, match="one class"):
+        Stream.from_benchmark(benchmark, 0, "task").trial(0)
+
+
+def test_the_benchmark_shows_the_images_that_the_trial_has():
+    transform = {"resize": 12, "rotate": 30, "permute": 2, "colour": [1, 0, 0]}
+    stream = Stream.from_spec(scenario_of([{"data": "digits", "test_size": 20, "transform": transform}]), 0)
+    shown = torch.stack([x for x, *_ in stream.benchmark.test_stream[0].dataset.eval()])
+    assert shown.shape == (20, 3, 12, 12) and torch.equal(shown, stream.trial(0).test.x)
 
 
 def benchmark_of(samples):
