@@ -114,7 +114,7 @@ def stated_setting(file: Path) -> str | None:
 
 def _score_rows(file: Path) -> tuple[list[str], list[str], list[Row]]:
     """The column names, the row names, and the rows of scores without either."""
-    everything = read_rows(file)
+    everything = _text_columns_first(read_rows(file))
     numeric = [
         i for i, row in enumerate(everything) if any(as_number(cell) is not None for cell in row.cells)
     ]
@@ -138,6 +138,19 @@ def _score_rows(file: Path) -> tuple[list[str], list[str], list[Row]]:
     if len(rows) > 1 and as_number(rows[0].cells[0]) is None and _counts_up(rows[0].cells[1:], rows[1:]):
         rows = rows[1:]  # A header such as "task, 1, 2, 3".
     return header, labels, rows
+
+
+def _text_columns_first(rows: list[Row]) -> list[Row]:
+    """Labels or remarks to the right of the scores, moved to where labels usually stand."""
+    scored = [row.cells for row in rows if any(as_number(cell) is not None for cell in row.cells)]
+    if len(widths := set(map(len, scored))) != 1:
+        return rows
+    end = width = widths.pop()
+    while all(as_number(cells[end - 1]) is None and not is_missing(cells[end - 1]) for cells in scored):
+        end -= 1
+    return [
+        Row(row.line, row.cells[end:] + row.cells[:end]) if len(row.cells) == width else row for row in rows
+    ]
 
 
 def _width(rows: Sequence[Row]) -> int:

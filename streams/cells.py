@@ -1,6 +1,7 @@
 """Reads a column of text cells as numbers or as categories."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -15,13 +16,14 @@ TRUTH = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 TRUTH_INITIALS = {"t": 1.0, "f": 0.0}
 NUMERIC_SHARE = 0.8
 SHAPE = re.compile(r"[$€£]?([-+]?[$€£]?(?:\d[\d.,' ]*|[.,]\d+)(?:e[-+]?\d+)?) ?([%$€£]?)")
+LEDGER_NEGATIVE = re.compile(r"\(([$€£]?\d[\d.,' ]*%?)\)|(\d[\d.,' ]*)-")
 EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 GROUPED = {mark: re.compile(rf"[-+]?\d{{1,3}}(?:[{mark}' ]\d{{3}})+") for mark in ",."}
 
 
 def plain(text: str) -> str:
-    """A name or a category without its letter case and spacing."""
-    return " ".join(text.replace("_", " ").split()).casefold()
+    """A name or a category without its letter case and spacing, and with accents in one form."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("_", " ").split()).casefold()
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
@@ -34,7 +36,8 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 
 def _tidy(cell: str) -> str:
-    return " ".join(cell.replace("−", "-").lower().split())
+    cell = " ".join(cell.replace("−", "-").lower().split())
+    return f"-{match[1] or match[2]}" if (match := LEDGER_NEGATIVE.fullmatch(cell)) else cell
 
 
 def _own_mark(digits: str) -> str:
@@ -101,5 +104,10 @@ def _plain_numbers(cells: Sequence[str]) -> np.ndarray | None:
 
 def categories_of(cells: Sequence[str]) -> np.ndarray:
     """Each cell in its plain spelling, and empty for a gap."""
-    known = {cell: "" if cell.casefold() in NO_CATEGORY else plain(cell) for cell in set(cells)}
+    known = {cell: "" if cell.casefold() in NO_CATEGORY else _category(cell) for cell in set(cells)}
     return np.array([known[cell] for cell in cells], dtype=object)
+
+
+def _category(cell: str) -> str:
+    """Full-width letters, a full stop or a padding NUL do not make another category."""
+    return plain(unicodedata.normalize("NFKC", cell)).rstrip(".\0") or cell

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from lifelong.streams.cells import categories_of
 from lifelong.streams.errors import InputError
+from lifelong.streams.limits import require_room
 from lifelong.streams.table import Table
 from lifelong.streams.task import Column
 
@@ -54,6 +55,8 @@ def describe(tables: Sequence[Table], names: Sequence[str]) -> tuple[Column, ...
 
 def encode(table: Table, columns: Sequence[Column]) -> Tensor:
     """A number stays itself, or NaN, beside a flag if its column has gaps. A category becomes one-hot."""
+    width = sum(len(column.levels) or 1 + column.has_gaps for column in columns)
+    require_room(len(table) * width * torch.float32.itemsize, f"its {width:,} encoded columns take")
     parts = []
     for column in columns:
         name = table.find(column.name)

@@ -1,16 +1,20 @@
 """Families of causal studies. RKHS, Heat and Movement are reconstructions, with constants of our own."""
 
 from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 from numpy.random import Generator
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from lifelong.streams.limits import MOST_ROWS
 from lifelong.streams.named_sets import locate_table
-from lifelong.streams.schema import Count, Seed, Share
+from lifelong.streams.schema import Seed, Share
 from lifelong.streams.table import read_table
 
 Columns = dict[str, np.ndarray]
+Rows = Annotated[int, Field(ge=1, le=MOST_ROWS, strict=True)]
+Repeats = Annotated[int, Field(ge=1, le=1000, strict=True)]
 POTENTIAL_OUTCOMES = ("mu0", "mu1")
 GRAVITY = 9.81
 
@@ -31,7 +35,7 @@ def _read(name: str, *wanted: str) -> Columns:
     return {column: table.values(column) for column in table.titles}
 
 
-def ihdp(rng: Generator, draw: Seed = 0, drift: Share = 0, repeats: Count = 1) -> Columns:
+def ihdp(rng: Generator, draw: Seed = 0, drift: Share = 0, repeats: Repeats = 1) -> Columns:
     """Hill's response surface B on the real covariates. `drift` moves β towards that of another draw."""
     names = [f"x{number}" for number in range(1, 26)]
     table = _read("ihdp_01", "treatment", *names)
@@ -66,7 +70,7 @@ def twins(rng: Generator, draw: Seed = 0) -> Columns:
 
 
 def rkhs(
-    rng: Generator, rows: Count = 2000, draw: Seed = 0, drift: Share = 0, noise: NonNegativeFloat = 0.5
+    rng: Generator, rows: Rows = 2000, draw: Seed = 0, drift: Share = 0, noise: NonNegativeFloat = 0.5
 ) -> Columns:
     """Each outcome sums 20 Gaussian kernels. `drift` turns their weights towards those of another draw."""
     own = np.random.default_rng(draw)
@@ -78,7 +82,7 @@ def rkhs(
     return _observed(covariates, _assigned(rng, x.sum(1) / 2), mu, rng.normal(0, noise, rows))
 
 
-def heat(rng: Generator, rows: Count = 2000, rate: PositiveFloat = 1, noise: NonNegativeFloat = 2) -> Columns:
+def heat(rng: Generator, rows: Rows = 2000, rate: PositiveFloat = 1, noise: NonNegativeFloat = 2) -> Columns:
     """Newton's cooling in a room at 25 °C. The treatment opens a window onto colder air, and a draught."""
     hours, start, outside = rng.uniform([0, 50, -5], [3, 100, 20], (rows, 3)).T
     mu = np.stack(
@@ -90,7 +94,7 @@ def heat(rng: Generator, rows: Count = 2000, rate: PositiveFloat = 1, noise: Non
 
 def movement(
     rng: Generator,
-    rows: Count = 2000,
+    rows: Rows = 2000,
     mass: PositiveFloat = 5,
     drag: PositiveFloat = 1,
     noise: NonNegativeFloat = 1,

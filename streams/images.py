@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from lifelong.streams.errors import InputError, some_of
@@ -77,6 +77,8 @@ def for_each_image(
 
     jobs = [range(len(paths))[start : start + FILES_A_JOB] for start in range(0, len(paths), FILES_A_JOB)]
     outcomes: list[T | InputError] = []
+    if progress:
+        progress(label, 0, len(paths))
     pool = ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1))
     try:
         # Pillow warns of odd metadata, and of sizes that are within our limit.
@@ -98,7 +100,7 @@ def for_each_image(
 def _fault(path: Path, error: Exception) -> str:
     if isinstance(error, Image.DecompressionBombError):
         return TOO_LARGE
-    if isinstance(error, Image.UnidentifiedImageError):
+    if isinstance(error, UnidentifiedImageError):
         is_from_phone = path.suffix.lower() in UNREADABLE_SUFFIXES
         return "HEIC is not supported; convert it to JPEG" if is_from_phone else "damaged, or not an image"
     if isinstance(error, InputError):

@@ -5,6 +5,7 @@ from lifelong.streams.errors import InputError
 MOST_TASKS = 10_000
 MOST_PIXELS = 175_000_000
 MOST_UNPACKED_BYTES = 8 * 2**30
+MOST_TABLE_BYTES, MOST_ROWS, MOST_COLUMNS = 512 * 2**20, 5_000_000, 5_000
 
 
 def require_room(size: int, what: str) -> None:

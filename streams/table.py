@@ -14,9 +14,9 @@ import numpy as np
 
 from lifelong.streams.cells import categories_of, decimal_marks, numbers_of, plain
 from lifelong.streams.errors import InputError, unknown_name
+from lifelong.streams.limits import MOST_COLUMNS, MOST_ROWS, MOST_TABLE_BYTES
 from lifelong.streams.text import read_text
 
-MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 512 * 2**20, 5_000_000, 5_000
 HEADER_WITHIN_ROWS, HEADER_WITHIN_CHARACTERS = 50, 2**20
 ROWS_FOR_MARKS = 2000
 MOST_LINES_NAMED = 10
@@ -79,13 +79,15 @@ class Table:
 
 def read_table(file: Path, wanted: Iterable[str]) -> Table:
     """The header is the first row with most of the `wanted` names, under whichever separator shows them."""
-    text = read_text(file, MOST_BYTES)
+    text = read_text(file, MOST_TABLE_BYTES)
     try:
+        if text.count("\n") > MOST_ROWS + 1:
+            raise InputError(f"past the limit of {MOST_ROWS:,} rows")
         separator, header_line = _find_header(text[:HEADER_WITHIN_CHARACTERS], set(map(plain, wanted)))
-        header, *rows = islice(
-            ((line, cells) for line, cells in _rows(text, separator) if line >= header_line), MOST_ROWS + 2
-        )
-        return _assemble(str(file), header[1], rows, hashlib.sha256(text.encode()).hexdigest())
+        rows = ((line, cells) for line, cells in _rows(text, separator) if line >= header_line)
+        if len(header := next(rows)[1]) > MOST_COLUMNS:
+            raise InputError(f"past the limit of {MOST_COLUMNS:,} columns")
+        return _assemble(str(file), header, list(rows), hashlib.sha256(text.encode()).hexdigest())
     except csv.Error as error:
         raise InputError(f"{file}: not a table ({error})") from None
     except InputError as error:
@@ -117,8 +119,6 @@ def _find_header(text: str, wanted: set[str]) -> tuple[str, int]:
 
 
 def _assemble(source: str, header: list[str], rows: list[tuple[int, list[str]]], digest: str) -> Table:
-    if len(rows) > MOST_ROWS or len(header) > MOST_COLUMNS:
-        raise InputError(f"past the limit of {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns")
     rows = [row for row in rows if row[1] != header]
     if not rows:
         raise InputError("it has a header and no rows")

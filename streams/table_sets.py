@@ -1,7 +1,7 @@
 """From tables to data sets: classification by a label column, and causal studies."""
 
 import inspect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +12,7 @@ import torch
 from pydantic import ValidationError, validate_call
 
 from lifelong.streams.cells import categories_of, plain
-from lifelong.streams.columns import describe, encode, input_names
+from lifelong.streams.columns import FEWEST_ROWS_FOR_A_COUNTER, ROWS_PER_LEVEL, describe, encode, input_names
 from lifelong.streams.datasets import DataSet
 from lifelong.streams.errors import InputError, about, unknown_name
 from lifelong.streams.families import FAMILIES, POTENTIAL_OUTCOMES
@@ -21,6 +21,7 @@ from lifelong.streams.schema import TaskSpec, is_path
 from lifelong.streams.seeds import derive_seed
 from lifelong.streams.table import Table, read_table
 from lifelong.streams.task import Column, Examples
+from lifelong.streams.text import as_number
 
 MOST_ARMS, FEWEST_ROWS_AN_ARM = 12, 5
 CONTROL_NAMES = (
@@ -102,6 +103,11 @@ def _data_set(source: _Source, spec: TaskSpec, columns: tuple[Column, ...], seed
     table = source.table
     names, y = _classes(table, source.label)
     outcome = truth = None
+    if spec.kind != "causal" and len(names) * ROWS_PER_LEVEL > len(table) >= FEWEST_ROWS_FOR_A_COUNTER:
+        raise InputError(
+            f"column {table.titles[source.label]!r} has {len(names)} different values in {len(table)} rows, "
+            "too many for classes; label must name a column of categories"
+        )
     if spec.kind == "causal":
         names, y = _arms(table.titles[source.label], names, y, spec.control)
         outcomes = _outcomes(table, source.outcomes, len(names))
@@ -128,7 +134,7 @@ def _data_set(source: _Source, spec: TaskSpec, columns: tuple[Column, ...], seed
 
 
 def _classes(table: Table, column: str) -> tuple[tuple[str, ...], np.ndarray]:
-    """The column's values in order, each in its first spelling, and each row's place among them."""
+    """The column's values in order, each in its commonest spelling, and each row's place among them."""
     texts = table.texts(column)
     try:
         values = table.values(column)
@@ -136,8 +142,11 @@ def _classes(table: Table, column: str) -> tuple[tuple[str, ...], np.ndarray]:
         values = categories_of(texts)
     if values.dtype != object and np.isnan(values).any():  # "None" is a class here, not a gap.
         values = categories_of(texts)
-    _, first, y = np.unique(values, return_index=True, return_inverse=True)
-    return tuple(texts[row] for row in first), y
+    y = np.unique(values, return_inverse=True)[1]
+    spellings: dict[int, str] = {}
+    for (label, text), _ in Counter(zip(y.tolist(), texts, strict=True)).most_common():
+        spellings.setdefault(label, text)
+    return tuple(spellings[label] for label in range(len(spellings))), y
 
 
 def _arms(
@@ -169,9 +178,8 @@ def _outcomes(table: Table, columns: tuple[str, ...], arms: int) -> np.ndarray:
     for name in columns:
         values = table.values(name)
         if values.dtype == object:
-            raise InputError(
-                f"column {table.titles[name]!r} must hold numbers or yes and no, not {values[0]!r}"
-            )
+            word = next((text for text in values if text and as_number(text) is None), values[0])
+            raise InputError(f"column {table.titles[name]!r} must hold numbers or yes and no, not {word!r}")
         if len(gaps := np.flatnonzero(np.isnan(values))):
             raise InputError(f"line {table.lines[gaps[0]]}, column {table.titles[name]!r}: it has no number")
     outcomes = np.stack([table.values(name) for name in columns], 1)

@@ -10,6 +10,7 @@ from lifelong.streams.errors import InputError
 
 MOST_BYTES = 64 * 2**20
 MISSING = {"", "-", "–", "—", "--", "na", "n/a", "#n/a", "nan", "null", "none"}
+COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # A spreadsheet's #DIV/0! is a damaged cell.
 NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)", re.IGNORECASE)
 
 
@@ -44,7 +45,7 @@ def read_rows(file: Path) -> list[Row]:
 def _split(text: str, separator: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     rows = (Row(reader.line_num, tuple(cell.strip() for cell in cells)) for cells in reader)
-    return [row for row in rows if any(row.cells) and not row.cells[0].startswith("#")]
+    return [row for row in rows if any(row.cells) and not COMMENT.match(row.cells[0])]
 
 
 def _share_of_numbers(rows: list[Row]) -> float:

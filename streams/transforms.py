@@ -38,7 +38,7 @@ class ImageChange:
 
     def _changed(self, image: Tensor) -> Tensor:
         white = 1 if image.is_floating_point() else 255
-        changed = resize(image.float(), self._sides)
+        changed: Tensor = resize(image.float(), self._sides)
         if self._transform.rotate:
             changed = rotate(changed, self._transform.rotate, InterpolationMode.BILINEAR)
         if self._transform.permute is not None:

@@ -62,6 +62,10 @@ SAVED_FORMS = {
     "counter": text_of(["id", *HEADER], [[str(i + 1), *row] for i, row in enumerate(ROWS)]),
     "trailing separators": text_of().replace("\n", ",\n"),
     "two files joined": text_of(rows=[*ROWS[:9], HEADER, *ROWS[9:]]),
+    "negatives in brackets": text_of(rows=edited(4, lambda cell: f"({cell[1:]})" if "-" in cell else cell)),
+    "trailing minus": text_of(rows=edited(4, lambda cell: f"{cell[1:]}-" if "-" in cell else cell)),
+    "full stop": with_cell(0, 1, "Ash."),
+    "full-width letters": with_cell(0, 1, "Ａｓｈ"),
     "footnote": text_of() + "Source: a survey,,,,\n",
 }
 
@@ -125,6 +129,28 @@ def test_a_table_with_gaps_is_classified_by_its_label():
     Path("t.csv").write_text(text_of(["a", "b", "Level"], rows))
     agent, (entry,) = simulate("adaptive", [{"name": "t", "data": "t.csv", "label": "level"}], epochs=10)
     assert entry.scores[0] > 0.9 and agent.memory["task:t"].class_names == ("High", "low")
+
+
+def test_a_class_has_one_name_however_its_accent_is_stored():
+    labels = ["Cafe\u0301.", *["café", "tea"] * 20][:40]
+    text = text_of(rows=[[*row[:4], label] for row, label in zip(ROWS, labels, strict=True)])
+    (trial,) = stream_of(text, kind="classification", label="outcome")
+    assert trial.task.class_names == ("café", "tea")
+
+
+def test_a_measurement_is_no_label():
+    with pytest.raises(InputError, match="'income' has 40 different values in 40 rows"):
+        stream_of(text_of(), kind="classification", label="income")
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [("a\n" * 5_000_002, "5,000,000 rows"), ("a," * 5_000 + "b\n", "5,000 columns")],
+    ids=["rows", "columns"],
+)
+def test_a_table_past_a_limit_is_refused(text, limit):
+    with pytest.raises(InputError, match=f"past the limit of {limit}"):
+        stream_of(text)
 
 
 def test_a_missing_named_table_says_where_to_get_it():
