@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from lifelong.agent import backbone
 from lifelong.agent.affinity.gauge import Gauge
 from lifelong.agent.affinity.measure import load_measure
 from lifelong.agent.learners import kind_of
@@ -18,6 +19,7 @@ from lifelong.agent.runtime import Runtime
 from lifelong.agent.search import IGNORE_MEMORY
 from lifelong.agent.settings import AgentSettings, Objective
 from lifelong.agent.shortlist import shortlist, summarise
+from lifelong.agent.size_cap import affordable, require_room
 from lifelong.streams.seeds import derive_seed, owned_randomness
 from lifelong.streams.task import Task, hash_arrays
 
@@ -63,18 +65,24 @@ class Agent:
         fork.memory, fork.runtime = self.memory.fork(), runtime or self.runtime
         return fork
 
+    def encode(self, task: Task) -> Task:
+        """Under a backbone, the task's features. A task that is encoded already stays as it is."""
+        with self.runtime.meter.phase("training"):
+            return backbone.encoded(task, self.memory, self.settings, self.runtime)
+
     def observe(self, task: Task) -> Encounter:
-        memory, position = self.memory, self.memory.counts["task"]
+        task, memory, position = self.encode(task), self.memory, self.memory.counts["task"]
         kind, summary = kind_of(task.kind), summarise(task)
         shortlisted = shortlist(memory, task, summary, self.settings.shortlist)
         gauge = Gauge(task, shortlisted, memory, self.settings, self.runtime, self.seed)
         candidates = tuple(self._candidate(expert, records, gauge) for expert, records in shortlisted.items())
+        routes = kind.routes(task, candidates, memory.nodes("cell"), self.settings)
         observation = Observation(
             task=TaskInfo(
                 task.name, task.kind, position, task.classes, len(task.train), task.shape, kind.measure
             ),
             candidates=candidates,
-            routes=tuple(kind.routes(task, candidates, memory.nodes("cell"), self.settings)),
+            routes=tuple(affordable(routes, task, memory, self.settings)),
             spent=Spent(sum(self.runtime.meter.flops[phase] for phase in OWN_PHASES), memory.parameters),
             objective=self.objective,
             rng=np.random.default_rng(derive_seed(self.seed, "policy", position)),
@@ -112,6 +120,7 @@ class Agent:
         expert = self._remember(encounter, route, source, outcome)
         flops, parameters = runtime.meter.flops.total() - flops, self.memory.parameters - parameters
         encounter.gauge.commit()
+        require_room(self.memory, self.settings)
         changed = [record.name for record in self.memory.tasks_of(expert)] if outcome.expert else [task.name]
         return Learned(expert, source_task, tuple(changed), flops, parameters, cached=not computed)
 
@@ -149,11 +158,14 @@ class Agent:
         memory, task = self.memory, encounter.task
         in_place = outcome.expert is None or isinstance(route, Regularize)
         expert = source if source and in_place else f"expert:{memory.counts['expert'] + 1}"
+        is_encoded = isinstance(task, backbone.EncodedTask)
         if outcome.expert:
-            memory.put(expert, outcome.expert)
+            memory.put(expert, backbone.standing_on_it(outcome.expert) if is_encoded else outcome.expert)
         if outcome.expert and not in_place:
             if source:
                 memory.link(expert, source, "derived from")
+            if is_encoded:
+                memory.link(expert, backbone.NODE, "built from")
             if cell := outcome.expert.architecture.cell:
                 if cell_node(cell) not in memory:
                     memory.put(cell_node(cell), CellRecord(cell=cell))
@@ -163,7 +175,7 @@ class Agent:
             kind=task.kind,
             position=encounter.observation.task.position,
             class_names=task.class_names,
-            shape=task.shape,
+            shape=getattr(task, "image_shape", task.shape),
             train_size=len(task.train),
             mirror=outcome.mirror,
             validation_score=outcome.validation_score,
@@ -172,7 +184,9 @@ class Agent:
             estimate=outcome.estimate,
             notes=outcome.notes,
             parameters=sum(t.numel() for name, t in outcome.tensors.items() if name.startswith("head/")),
-            tensors=outcome.tensors | {"summary": encounter.summary},
+            tensors=outcome.tensors
+            | {"summary": encounter.summary}
+            | (backbone.moments(task) if is_encoded else {}),
         )
         memory.put(task_node(task.name), record)
         memory.link(expert, task_node(task.name), "solves")

@@ -50,6 +50,8 @@ class Memory:
 
     def put(self, node: str, record: Record) -> None:
         """Add a node, or replace its record with a new version."""
+        if isinstance(record, Expert) and record.architecture.backbone:
+            record = record.on(self[record.architecture.backbone])
         if node in self:
             self._tally(self[node], -1)
         self._tally(record, +1)

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 from torch import Tensor
 
 from lifelong.agent.cache import storable
@@ -35,6 +35,7 @@ class Expert(Record):
     type: ClassVar[str] = "expert"
     architecture: Architecture
     version: int = 1
+    _backbone: "Extractor | None" = PrivateAttr(None)
 
     @classmethod
     def of(cls, network: Any, version: int = 1) -> Self:
@@ -51,13 +52,28 @@ class Expert(Record):
         with owned_randomness(0):
             network = Network(architecture or self.architecture)
         network.load_state_dict(self.tensors)
+        if backbone := self._backbone:
+            network.front = lambda images: backbone.frozen(device)(images)
         return network.to(device).eval()
+
+    def on(self, backbone: "Extractor") -> Self:
+        """The same expert, with networks that take images as well as the backbone's features."""
+        expert = self.model_copy()
+        expert._backbone = backbone
+        return expert
 
 
 class Extractor(Expert):
-    """The frozen network in whose features `prototype` compares tasks."""
+    """A frozen network: a backbone, or the one in whose features `prototype` compares tasks."""
 
     type: ClassVar[str] = "extractor"
+    _networks: dict[torch.device, Network] = PrivateAttr({})
+
+    def frozen(self, device: torch.device) -> Network:
+        """One network for all callers, since a pretrained one is slow to build."""
+        if device not in self._networks:
+            self._networks[device] = self.network(device).requires_grad_(False)
+        return self._networks[device]
 
 
 class CellRecord(Record):

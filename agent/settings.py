@@ -1,9 +1,10 @@
 """The `[agent]` table of a scenario, and the training budgets behind its presets."""
 
 import math
-from typing import Annotated, Literal, NamedTuple, get_args
+from itertools import pairwise
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from lifelong.agent.networks.cell import OPERATION_NAMES, Operation
 from lifelong.streams.schema import Count, CountOrZero, Name, Section, Share
@@ -37,6 +38,15 @@ PRESETS = {
         causal_steps=1000,
     ),
 }
+
+
+EXPERTS_UNDER_A_CAP, HEADS_SHARE = 10, 0.02
+COMPACT_WIDTHS = ((64, 128, 128), (48, 96, 96), (48, 64, 64), (32, 48, 64), (32, 32, 48), (24, 32, 32))
+
+
+def _filter_weights(widths: tuple[int, ...]) -> int:
+    """Of the skeleton with the default cell, on colour images."""
+    return sum(9 * width * (before + width) for before, width in pairwise((24, *widths)))
 
 
 class SearchSettings(Section):
@@ -80,6 +90,7 @@ class AgentSettings(Section):
     preset: Literal["fast", "default", "thorough"] = "default"
     model: Name | None = None
     backbone: Name | None = None
+    backbone_side: Annotated[int, Field(ge=32, le=1024, strict=True)] = 168
     max_parameters: Count | None = None
     widths: tuple[Count, Count, Count] | None = None
     epochs: Count | None = None
@@ -100,6 +111,23 @@ class AgentSettings(Section):
     causal: CausalSettings = CausalSettings()
     epsilon: Share = 0.5
     approximation_steps: Count = 200
+
+    @model_validator(mode="after")
+    def _one_network(self) -> Self:
+        if self.model and self.backbone:
+            raise ValueError("give either model or backbone, not both")
+        return self
+
+    @property
+    def skeleton_widths(self) -> tuple[int, ...]:
+        """The preset's, narrowed under `max_parameters` until `EXPERTS_UNDER_A_CAP` experts fit."""
+        if self.widths:
+            return self.widths
+        widths = PRESETS[self.preset].widths
+        room = (self.max_parameters or math.inf) * (1 - HEADS_SHARE) / EXPERTS_UNDER_A_CAP
+        if _filter_weights(widths) <= room:
+            return widths
+        return next((one for one in COMPACT_WIDTHS if _filter_weights(one) <= room), COMPACT_WIDTHS[-1])
 
     def steps(self, rows: int) -> int:
         """The length of one ordinary training on this many rows."""

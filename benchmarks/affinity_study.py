@@ -2,7 +2,6 @@
 
 import argparse
 from collections import defaultdict
-from copy import deepcopy
 from statistics import fmean
 
 import numpy as np
@@ -15,6 +14,7 @@ from lifelong.agent.agent import Agent
 from lifelong.agent.runtime import make_runtime
 from lifelong.streams.task import Trial
 
+MEASURED = [name for name in MEASURES.built_in if MEASURES.load(name).family == "classifier"]
 ANIMALS = ["large_carnivores", "large_omnivores_and_herbivores"]
 SOURCES = {
     "cifar10": {"data": "cifar10"},
@@ -42,8 +42,8 @@ def spent(agent: Agent, phase: str) -> np.ndarray:
 
 def score_after(agent: Agent, trial: Trial, route: Route) -> float:
     """Learn on a fork, which shares the agent's meter and asks for no measure."""
-    fork = Agent(agent.settings.model_copy(update={"measures": ()}), agent.runtime, agent.seed)
-    fork.memory = deepcopy(agent.memory)
+    fork = agent.fork()
+    fork.settings = agent.settings.model_copy(update={"measures": ()})
     fork.learn(fork.observe(trial.task), route)
     return score_on_test(fork, trial)
 
@@ -63,12 +63,12 @@ def study(seed: int, preset: str) -> dict[str, list[float]]:
     experts = [agent.memory.expert_node_of(name) for name in SOURCES]
 
     rows = defaultdict(list)
-    print_header(f"Seed {seed}: accuracy from", *SOURCES, *MEASURES.built_in)
+    print_header(f"Seed {seed}: accuracy from", *SOURCES, *MEASURED)
     for trial in trials[len(SOURCES) :]:
         before = spent(agent, "training")
         scores = np.array([score_after(agent, trial, Transfer(expert)) for expert in experts]) * 100
         trying_all, picks = spent(agent, "training") - before, []
-        for measure in MEASURES.built_in:
+        for measure in MEASURED:
             before = spent(agent, "affinity")
             candidates = {one.expert: one for one in agent.observe(trial.task).observation.candidates}
             distances = np.array([candidates[expert].distance_by(measure) for expert in experts])
@@ -106,7 +106,7 @@ def main() -> None:
             spread(lost, digits=2),
             *(spread(x, 100) for x in (seconds, flops, flagged)),
         )
-    best = min(MEASURES.built_in, key=lambda measure: results[measure][1].mean())
+    best = min(MEASURED, key=lambda measure: results[measure][1].mean())
     for measure in dict.fromkeys([best, "probe"]):  # The default policy's measure is held to them too.
         print_target(f"points lost by {measure}", results[measure][1].mean(), at_most=0.5)
         print_target("its share of the time of trying all", results[measure][2].mean(), at_most=1 / 20)

@@ -44,6 +44,10 @@ class Causal:
             ]
         return routes
 
+    def size(self, task: Task, settings: AgentSettings, cell: str | None) -> int:
+        model = Tarnet.new(task.train, task.classes, FOLDS * len(FROM_SCRATCH + NEAR_THE_SOURCE))
+        return sum(tensor.numel() for tensor in model.state_dict().values())
+
     def recall(self, route: Route, own: list[TaskRecord], others: list[TaskRecord]) -> list[TaskRecord]:
         return own
 

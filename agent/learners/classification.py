@@ -52,6 +52,9 @@ class Classification:
                 routes.append(Transfer(candidate.expert, "episodes"))
         return routes
 
+    def size(self, task: Task, settings: AgentSettings, cell: str | None) -> int:
+        return Expert.of(Network(architecture_for(task.shape, settings, cell))).parameters
+
     def recall(self, route: Route, own: list[TaskRecord], others: list[TaskRecord]) -> list[TaskRecord]:
         if isinstance(route, Transfer) and route.method == "episodes":
             return others + own

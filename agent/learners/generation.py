@@ -43,6 +43,9 @@ class Generation:
             ]
         return routes
 
+    def size(self, task: Task, settings: AgentSettings, cell: str | None) -> int:
+        return Expert.of(Gan.new(task, settings, torch.device("cpu"))).parameters
+
     def recall(self, route: Route, own: list[TaskRecord], others: list[TaskRecord]) -> list[TaskRecord]:
         return own
 

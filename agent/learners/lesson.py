@@ -86,6 +86,9 @@ class Kind(Protocol):
         self, task: Task, candidates: Sequence[Candidate], cells: Sequence[str], settings: AgentSettings
     ) -> list[Route]: ...
 
+    def size(self, task: Task, settings: AgentSettings, cell: str | None) -> int:
+        """The most parameters that a new expert for the task can have."""
+
     def recall(self, route: Route, own: list[TaskRecord], others: list[TaskRecord]) -> list[TaskRecord]:
         """The old tasks that learning needs, among those of the route's expert and of other candidates."""
 

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
@@ -11,24 +11,27 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lifelong.agent.cache import storable
+from lifelong.agent.networks.adapter import Adapter
 from lifelong.agent.networks.cell import DEFAULT_CELL, Cell
 from lifelong.agent.networks.pretrained import channel_statistics, timm_model
 from lifelong.agent.networks.skeleton import SMALLEST_SIDE, CellModule, Skeleton, patch_covariance
 from lifelong.agent.plugins import load_object
 from lifelong.agent.runtime import Runtime
-from lifelong.agent.settings import PRESETS, AgentSettings
+from lifelong.agent.settings import AgentSettings
 from lifelong.streams.errors import InputError
 
 CALIBRATION_ROWS = 512
 MOST_DEVIATIONS = 10
-PERCEPTRON_WIDTH = 256
+RAW_PIXEL_REACH = 0.55
+PERCEPTRON_WIDTH, ADAPTER_WIDTH = 256, 128
 
 
 @storable
 class Architecture(BaseModel, frozen=True):
-    """The skeleton around `cell`, a user's `model`, a `timm` model, or else a perceptron.
+    """The skeleton around `cell`, a user's `model`, a `timm` model, an adapter, or else a perceptron.
 
     That is a classifier. The other families, `gan` and `tarnet`, are built by their own kinds of task.
+    With a `backbone`, the node of a frozen network in memory, `shape` is that of its features.
     """
 
     family: str = "classifier"
@@ -37,9 +40,12 @@ class Architecture(BaseModel, frozen=True):
     widths: tuple[int, ...] = ()
     model: str | None = None
     timm: str | None = None
+    backbone: str | None = None
 
     def accepts(self, shape: Sequence[int]) -> bool:
         """Whether `conform` can bring inputs of this shape to the architecture's own."""
+        if self.backbone and len(shape) == 3:
+            return shape[0] in (1, 3)
         if len(shape) == len(self.shape) == 3:
             return shape[0] == self.shape[0] or {shape[0], self.shape[0]} == {1, 3}
         return tuple(shape) == self.shape
@@ -47,7 +53,8 @@ class Architecture(BaseModel, frozen=True):
 
 def architecture_for(shape: Sequence[int], settings: AgentSettings, cell: str | None = None) -> Architecture:
     if settings.model or len(shape) == 1:
-        return Architecture(shape=tuple(shape), model=settings.model)
+        widths = (ADAPTER_WIDTH,) if settings.backbone else ()
+        return Architecture(shape=tuple(shape), model=settings.model, widths=widths)
     channels, *sides = shape
     scale = min(settings.max_side / max(sides), math.ceil(SMALLEST_SIDE / min(sides)))
     working = [max(SMALLEST_SIDE, round(side * scale)) for side in sides]
@@ -55,7 +62,7 @@ def architecture_for(shape: Sequence[int], settings: AgentSettings, cell: str | 
     return Architecture(
         shape=(3 if channels == 1 else channels, *working),
         cell=cell or str(DEFAULT_CELL),
-        widths=settings.widths or PRESETS[settings.preset].widths,
+        widths=settings.skeleton_widths,
     )
 
 
@@ -79,7 +86,10 @@ def column_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Network(nn.Module):
-    """Maps a task's raw inputs to features. Its state holds its preprocessing."""
+    """Maps a task's raw inputs to features. Its state holds its preprocessing.
+
+    `front` turns images into a backbone's features. It is shared, so it is no part of the state.
+    """
 
     mean: Tensor
     deviation: Tensor
@@ -87,6 +97,7 @@ class Network(nn.Module):
     def __init__(self, architecture: Architecture, body: nn.Module | None = None) -> None:
         super().__init__()
         self.architecture = architecture
+        self.front: Callable[[Tensor], Tensor] = lambda x: x
         self.body = _body(architecture) if body is None else body
         statistics = (architecture.shape[0], *[1] * (len(architecture.shape) - 1))
         self.register_buffer("mean", torch.zeros(statistics))
@@ -98,7 +109,11 @@ class Network(nn.Module):
                 weight.data = weight.data.contiguous(memory_format=self._layout)
 
     def standardise(self, x: Tensor) -> Tensor:
-        x = (conform(x, self.architecture.shape) - self.mean) / self.deviation
+        pixels = conform(self.front(x) if x.ndim == 4 else x, self.architecture.shape)
+        x = (pixels - self.mean) / self.deviation
+        if self.architecture.timm:  # A benchmark's own transform may have normalised its images already.
+            is_raw = (pixels - 0.5).abs().amax((1, 2, 3), keepdim=True) < RAW_PIXEL_REACH
+            return torch.where(is_raw, x, pixels)
         # A column that barely varied in training would otherwise swamp the rest when it does.
         return x.nan_to_num().clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS) if x.ndim == 2 else x
 
@@ -120,12 +135,12 @@ class Network(nn.Module):
                 self.body.whiten(patch_covariance(self.standardise(sample)))
 
 
-def pretrained_network(name: str) -> Network:
+def pretrained_network(name: str, side: int | None = None) -> Network:
     """A timm model with its published weights and normalisation, for pixels between 0 and 1."""
-    body = timm_model(name, pretrained=True)
+    body = timm_model(name, pretrained=True, side=side)
     size = body.pretrained_cfg["input_size"]
     shape = size if body.pretrained_cfg.get("fixed_input_size") else (size[0], size[1] // 2, size[2] // 2)
-    network = Network(Architecture(shape=shape, timm=name), body)
+    network = Network(Architecture(shape=(size[0], side, side) if side else shape, timm=name), body)
     network.mean[:], network.deviation[:] = channel_statistics(body)
     return network.eval()
 
@@ -134,12 +149,14 @@ def _body(architecture: Architecture) -> nn.Module:
     if architecture.model:
         return _users_body(architecture.model, architecture.shape)
     if architecture.timm:
-        body: nn.Module = timm_model(architecture.timm, pretrained=False)
+        body: nn.Module = timm_model(architecture.timm, pretrained=False, side=architecture.shape[1])
         return body
     if architecture.cell:
         return Skeleton(
             architecture.shape[0], architecture.widths, partial(CellModule, Cell.parse(architecture.cell))
         )
+    if architecture.widths:
+        return Adapter(architecture.shape[0], *architecture.widths)
     width = PERCEPTRON_WIDTH
     return nn.Sequential(
         nn.Linear(architecture.shape[0], width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()

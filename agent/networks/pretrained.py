@@ -7,8 +7,8 @@ import torch
 from lifelong.streams.errors import InputError
 
 
-def timm_model(name: str, pretrained: bool) -> Any:
-    """The model without its head."""
+def timm_model(name: str, pretrained: bool, side: int | None = None) -> Any:
+    """The model without its head. One with a fixed input size is rebuilt for `side`."""
     try:
         import timm
     except ImportError:
@@ -16,8 +16,10 @@ def timm_model(name: str, pretrained: bool) -> Any:
             f'{name} needs timm; install it with pip install ".[pretrained]" in the checkout'
         ) from None
     try:
-        return timm.create_model(name, pretrained=pretrained, num_classes=0)
-    except (RuntimeError, OSError, ValueError) as error:
+        is_fixed = getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False)
+        size = {"img_size": side} if side and is_fixed else {}
+        return timm.create_model(name, pretrained=pretrained, num_classes=0, **size)
+    except (RuntimeError, OSError, ValueError, TypeError, AssertionError) as error:
         raise InputError(f"could not load the timm model {name!r}: {str(error).splitlines()[0]}") from None
 
 

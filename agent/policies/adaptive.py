@@ -1,6 +1,7 @@
 """The default policy."""
 
 from lifelong.agent.observation import Match, Observation
+from lifelong.agent.policies.within_cap import within_cap
 from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Search, Transfer
 from lifelong.streams.schema import Section, Share
 
@@ -18,6 +19,9 @@ class Adaptive(Section):
     search_first: bool = False
 
     def route(self, seen: Observation) -> Route:
+        return within_cap(seen, self._wanted(seen))
+
+    def _wanted(self, seen: Observation) -> Route:
         closest = seen.closest(seen.task.measure)
         if self.search_first and not seen.task.position and Search() in seen.routes:
             return Search(reason="the first task searches for a cell")

@@ -3,11 +3,12 @@
 from functools import partial
 
 from lifelong.agent.observation import Observation
+from lifelong.agent.policies.within_cap import within_cap
 from lifelong.agent.routes import Fresh, Regularize, Reuse, Route
 
 
 def independent(seen: Observation) -> Route:
-    return Fresh(reason="every task gets its own expert")
+    return within_cap(seen, Fresh(reason="every task gets its own expert"))
 
 
 def finetune(seen: Observation, method: str = "none") -> Route:

@@ -1,10 +1,15 @@
 """The dissertation's rule: transfer from the closest task."""
 
 from lifelong.agent.observation import Observation
+from lifelong.agent.policies.within_cap import within_cap
 from lifelong.agent.routes import Fresh, Route, Transfer
 
 
 def nearest(seen: Observation, measure: str = "fisher") -> Route:
+    return within_cap(seen, _wanted(seen, measure))
+
+
+def _wanted(seen: Observation, measure: str) -> Route:
     # A target too small to train its own ε-network is where transfer helps most, so it gets a second opinion.
     seen.prepare("fisher-source")
     for name in dict.fromkeys(

@@ -3,6 +3,7 @@
 from pydantic import NonNegativeFloat
 
 from lifelong.agent.observation import Observation
+from lifelong.agent.policies.within_cap import within_cap
 from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Search
 from lifelong.streams.schema import Section
 
@@ -15,6 +16,9 @@ class Par(Section):
     search: str = "mdl"
 
     def route(self, seen: Observation) -> Route:
+        return within_cap(seen, self._wanted(seen))
+
+    def _wanted(self, seen: Observation) -> Route:
         group = seen.closest("prototype" if seen.task.measure == "probe" else seen.task.measure)
         if group is None:
             return self._search(seen, "no group in memory")
@@ -32,5 +36,5 @@ class Par(Section):
         if any(isinstance(route, Search) for route in seen.routes):
             return Search(self.search, reason=reason)
         return Fresh(
-            reason=f"{reason}, but a search needs classification, the default network and validation rows"
+            reason=f"{reason}, but a search needs classification, the default network, validation rows and room"
         )

@@ -60,7 +60,7 @@ def family():
     return subjects(tasks), subjects(map(relabelled, tasks))
 
 
-@pytest.mark.parametrize("name", MEASURES.built_in)
+@pytest.mark.parametrize("name", [n for n in MEASURES.built_in if load_measure(n).family == "classifier"])
 def test_the_related_task_is_nearer_and_labels_do_not_matter(name, family):
     measure = load_measure(name)
     (unrelated, related), relabelled = ([read_pair(measure, s, one[2]) for s in one[:2]] for one in family)
