@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from lifelong.agent.observation import Candidate, Match, Observation
     from lifelong.agent.policies.actions import as_policy
     from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Search, Transfer
-    from lifelong.api import affinity, compare, metrics, run, sample
+    from lifelong.api import affinity, compare, export, learn, metrics, predict, resume, run, sample
     from lifelong.simulator.affinity_table import AffinityTable
     from lifelong.simulator.baselines import AvalancheBaseline
     from lifelong.simulator.comparison.table import Comparison
@@ -30,7 +30,7 @@ _NAMES_BY_MODULE = {
     "agent.routes": ("Fresh", "Regularize", "Reuse", "Route", "Search", "Transfer"),
     "agent.affinity.own_models": ("task_distance",),
     "agent.fisher.diagonal": ("diagonal_fisher",),
-    "api": ("affinity", "compare", "metrics", "run", "sample"),
+    "api": ("affinity", "compare", "export", "learn", "metrics", "predict", "resume", "run", "sample"),
     "agent.generation.quantiser": ("StyleQuantiser",),
     "simulator.affinity_table": ("AffinityTable",),
     "agent.policies.actions": ("as_policy",),
@@ -44,8 +44,8 @@ _NAMES_BY_MODULE = {
 __all__ = [
     "AffinityTable", "AvalancheBaseline", "Candidate", "Cell", "Comparison", "Fresh", "InputError", "Match",
     "Measure", "Observation", "Reading", "Regularize", "Result", "Reuse", "Route", "Search", "StyleQuantiser",
-    "Subject", "Transfer", "affinity", "as_policy", "check_policy", "compare", "diagonal_fisher", "load",
-    "metrics", "run", "sample", "task_distance",
+    "Subject", "Transfer", "affinity", "as_policy", "check_policy", "compare", "diagonal_fisher", "export",
+    "learn", "load", "metrics", "predict", "resume", "run", "sample", "task_distance",
 ]  # fmt: skip
 
 gymnasium.register("Routing-v0", "lifelong.simulator.environment:RoutingEnv")

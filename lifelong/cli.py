@@ -4,11 +4,15 @@ import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lifelong.simulator.scoring_plan import CHECKPOINTS
 from lifelong.streams.errors import InputError
+
+if TYPE_CHECKING:
+    from lifelong.simulator.result import Result
 
 app = typer.Typer(
     help="Simulate lifelong-learning agents on task streams.",
@@ -17,7 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 ScenarioArgument = Annotated[
-    str, typer.Argument(help="A built-in name (see `lifelong list`) or a TOML file.")
+    str,
+    typer.Argument(help="A built-in name (see `lifelong list`), a TOML file, or a TASK/CLASS/image folder."),
 ]
 SeedOption = Annotated[int, typer.Option(help="Seeds the splits and all learning.")]
 SetOption = Annotated[
@@ -34,6 +39,20 @@ NoCacheOption = Annotated[bool, typer.Option("--no-cache", help="Neither read no
 RegretOption = Annotated[
     bool, typer.Option("--regret", help="Try the oracle's routes at each decision, off the ledger.")
 ]
+CheckpointsOption = Annotated[
+    int, typer.Option(help="How often a long stream is scored in full, where each task moves many scores.")
+]
+TensorBoardOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Log scores for TensorBoard.")]
+RunArgument = Annotated[Path, typer.Argument(help="A run folder.")]
+PolicyAgainOption = Annotated[
+    str | None, typer.Option(help="Your own policy again, as file.py:name. Default: the run's built-in one.")
+]
+SetAgainOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Pass your own code again, such as agent.model=file.py:factory."
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
@@ -47,10 +66,12 @@ def run(
     device: DeviceOption = "auto",
     no_cache: NoCacheOption = False,
     regret: RegretOption = False,
+    checkpoints: CheckpointsOption = CHECKPOINTS,
+    tensorboard: TensorBoardOption = None,
     json: JsonOption = False,
 ) -> None:
     """Learn a stream of tasks and write its run folder and report."""
-    from lifelong import api, console
+    from lifelong import api
 
     with redirect_stdout(sys.stderr):  # A policy's own prints must not spoil the JSON.
         result = api.run(
@@ -62,7 +83,114 @@ def run(
             device=device,
             cache=not no_cache,
             regret=regret,
+            checkpoints=checkpoints,
+            tensorboard=tensorboard,
         )
+    _show(result, json)
+
+
+@app.command()
+def resume(
+    run: RunArgument,
+    policy: PolicyAgainOption = None,
+    settings: SetAgainOption = None,
+    device: Annotated[str | None, typer.Option(help="Default: the one that the run began on.")] = None,
+    no_cache: NoCacheOption = False,
+    tensorboard: TensorBoardOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Go on with a run that stopped, from its last finished task."""
+    from lifelong import api
+
+    with redirect_stdout(sys.stderr):
+        result = api.resume(
+            run,
+            policy,
+            overrides=_overrides(settings),
+            device=device,
+            cache=not no_cache,
+            tensorboard=tensorboard,
+        )
+    _show(result, json)
+
+
+@app.command()
+def learn(
+    run: RunArgument,
+    data: Annotated[str, typer.Argument(help="A CLASS/image folder, an .npz file, a table or a named set.")],
+    name: Annotated[str, typer.Option(help="The new task's name.")],
+    label: Annotated[str | None, typer.Option(help="For a table: its column of classes.")] = None,
+    policy: PolicyAgainOption = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="A key of the new task, such as task.kind=causal, or an agent key.",
+        ),
+    ] = None,
+    device: DeviceOption = "auto",
+    no_cache: NoCacheOption = False,
+    tensorboard: TensorBoardOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Add a task to a finished run."""
+    from lifelong import api
+    from lifelong.simulator.scenario import build_scenario
+
+    overrides = _overrides(settings)
+    own = {f"tasks.0{key[4:]}": overrides.pop(key) for key in list(overrides) if key.startswith("task.")}
+    given = {"name": "task", "tasks": [{"name": name, "data": data, "label": label}]}
+    task = build_scenario(given, own, "the new task").tasks[0].model_dump(exclude_unset=True)
+    with redirect_stdout(sys.stderr):
+        result = api.learn(
+            run,
+            policy=policy,
+            overrides=overrides,
+            device=device,
+            cache=not no_cache,
+            tensorboard=tensorboard,
+            **task,
+        )
+    _show(result, json)
+
+
+@app.command()
+def predict(
+    run: RunArgument,
+    files: Annotated[list[Path], typer.Argument(help="Images, folders of images, tables or .npy arrays.")],
+    task: Annotated[str | None, typer.Option(help="Default: answer among all classes learned.")] = None,
+    settings: SetAgainOption = None,
+    device: DeviceOption = "auto",
+    json: JsonOption = False,
+) -> None:
+    """Label images or a table's rows, or estimate each row's effect."""
+    from lifelong import api, console
+
+    with redirect_stdout(sys.stderr):
+        answers = api.predict(run, files, task, overrides=_overrides(settings), device=device)
+    if json:
+        console.print_json(answers)
+    else:
+        console.print_answers(answers)
+
+
+@app.command()
+def export(
+    run: RunArgument,
+    out: Annotated[Path, typer.Option(help="A new .onnx file for a task, or .graphml for the memory graph.")],
+    task: Annotated[str | None, typer.Option(help="The task whose model to write.")] = None,
+    settings: SetAgainOption = None,
+) -> None:
+    """Write a task's model as ONNX, with its preprocessing and class names; or the graph as GraphML."""
+    from lifelong import api
+
+    print(api.export(run, task, out=out, overrides=_overrides(settings)))
+
+
+def _show(result: "Result", json: bool) -> None:
+    from lifelong import console
+
     if json:
         console.print_json(result.summary())
     else:
@@ -87,6 +215,7 @@ def compare(
     no_cache: NoCacheOption = False,
     regret: RegretOption = False,
     forward_transfer: Annotated[bool, typer.Option(help="Also run independent, as the reference.")] = True,
+    checkpoints: CheckpointsOption = CHECKPOINTS,
     json: JsonOption = False,
 ) -> None:
     """Run several policies over several seeds, and write their table and report."""
@@ -105,6 +234,7 @@ def compare(
             cache=not no_cache,
             regret=regret,
             forward_transfer=forward_transfer,
+            checkpoints=checkpoints,
         )
     if json:
         console.print_json(comparison.summary())
@@ -181,7 +311,7 @@ def metrics(
 
 
 @app.command()
-def report(run: Annotated[Path, typer.Argument(help="A run folder.")]) -> None:
+def report(run: RunArgument) -> None:
     """Write a run's report.html again, also for a run that stopped early."""
     from lifelong.simulator.report.page import write_report
     from lifelong.simulator.run_folder import load
@@ -191,7 +321,7 @@ def report(run: Annotated[Path, typer.Argument(help="A run folder.")]) -> None:
 
 @app.command()
 def sample(
-    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    run: RunArgument,
     task: Annotated[str, typer.Option(help="One of its generation tasks.")],
     out: Annotated[Path, typer.Option(help="A new PNG file.")],
     count: Annotated[int, typer.Option(help="Images for each mode.")] = 10,

@@ -1,7 +1,7 @@
 """Progress bars and tables. Progress goes to standard error; users' text is never read as markup."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +15,25 @@ from lifelong.simulator.findings import findings
 from lifelong.simulator.journal import Entry
 from lifelong.simulator.result import Result
 from lifelong.simulator.run_folder import as_json
+from lifelong.simulator.tensorboard_log import TensorBoardLog
 from lifelong.simulator.watcher import Watcher
-from lifelong.simulator.wording import METRICS, SETTINGS, headline, number, percent, points, score
+from lifelong.simulator.wording import (
+    METRICS,
+    SETTINGS,
+    TASK_COLUMNS,
+    headline,
+    number,
+    percent,
+    points,
+    printable,
+    score,
+    task_rows,
+)
 
 if TYPE_CHECKING:
     from lifelong.simulator.comparison.table import Comparison
+
+MOST_TASKS_LISTED = 100
 
 
 def plain_console(stderr: bool = False) -> Console:
@@ -34,11 +48,11 @@ class _Bars(Watcher):
         self._position = self._total = 0
 
     def note(self, text: str) -> None:
-        self._progress.console.print(text, soft_wrap=True)
+        self._progress.console.print(printable(text), soft_wrap=True)
 
     def task_started(self, name: str, position: int, total: int) -> None:
         self._position, self._total = position, total
-        self._progress.update(self._stream, description=name, completed=position, total=total)
+        self._progress.update(self._stream, description=printable(name), completed=position, total=total)
 
     def advanced(self, label: str, done: int, total: int) -> None:
         if done <= 1:
@@ -56,13 +70,21 @@ class _Bars(Watcher):
             f"[{self._position + 1}/{self._total}] {entry.name}: {entry.route}{source}, "
             f"{score(entry.scores[self._position], entry.metric)}{average}{cached}"
         )
+        for note in entry.notes:
+            self.note(note)
 
 
 @contextmanager
-def watching(visible: bool) -> Iterator[Watcher]:
-    if not visible:
-        yield Watcher()
-        return
+def watching(visible: bool, tensorboard: str | Path | None = None) -> Iterator[Watcher]:
+    with ExitStack() as stack:
+        watchers: list[Watcher] = [stack.enter_context(_bars())] if visible else []
+        if tensorboard is not None:
+            watchers.append(stack.enter_context(closing(TensorBoardLog(Path(tensorboard)))))
+        yield Watcher(*watchers)
+
+
+@contextmanager
+def _bars() -> Iterator[Watcher]:
     console = plain_console(stderr=True)
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -84,7 +106,7 @@ def print_table(
     for position, column in enumerate(columns):
         table.add_column(column, justify="left" if position < text_columns else "right", overflow="fold")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     plain_console().print(*([title] if title else []), table, "")
 
 
@@ -97,20 +119,9 @@ def print_facts(facts: Mapping[str, str], title: str = "") -> None:
 
 
 def print_result(result: Result) -> None:
-    rows = (
-        [
-            t.name,
-            t.route,
-            t.source_task or "",
-            score(t.score, t.metric),
-            score(t.final_score, t.metric),
-            f"{t.seconds:.1f}",
-        ]
-        for t in result.tasks
-    )
-    title = f"\n{result.scenario}, policy {result.policy}, seed {result.seed}\n"
+    title = "\n" + printable(f"{result.scenario}, policy {result.policy}, seed {result.seed}") + "\n"
     title += f"Scores are {SETTINGS[result.setting]}\n"
-    print_table(["Task", "Route", "From", "Learned", "Final", "Seconds"], rows, title, text_columns=3)
+    print_table(TASK_COLUMNS, task_rows(result, MOST_TASKS_LISTED), title, text_columns=3)
     for task in result.tasks:
         if task.final_score is not None and (lines := findings(task)):
             table = [
@@ -118,9 +129,20 @@ def print_result(result: Result) -> None:
                 for name, path in task.files.items()
                 if name == "effects.csv"
             ]
-            print(task.name, *lines, *table, sep="\n  ", end="\n\n")
+            print(*map(printable, [task.name, *lines, *table]), sep="\n  ", end="\n\n")
     print_facts(headline(result))
     print(f"Report: {Path(result.run, 'report.html')}")
+
+
+def print_answers(answers: Sequence[Mapping[str, Any]]) -> None:
+    """A line for each, with tabs between its parts: there may be millions, and they may be piped."""
+    for answer in answers:
+        place = ":".join(str(answer[key]) for key in ("file", "line", "row") if key in answer)
+        if "effects" in answer:
+            found = [f"effect of {arm}: {number(effect)}" for arm, effect in answer["effects"].items()]
+        else:
+            found = [answer["label"], percent(answer["confidence"])]
+        print(*map(printable, [place, answer["task"], *found]), sep="\t")
 
 
 def print_comparison(comparison: "Comparison") -> None:

@@ -19,6 +19,7 @@ class Addition(BaseModel, frozen=True):
     """Where a task that `learn` added came from: its `[[tasks]]` table, and its data's size and hash."""
 
     task: dict[str, Any]
+    image_size: int
     data_sets: dict[str, dict[str, Any]]
 
 

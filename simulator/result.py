@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from lifelong.simulator.journal import Entry
 from lifelong.simulator.metrics import error_metrics
 from lifelong.simulator.scoring_plan import CHECKPOINTS
+from lifelong.streams.schema import Setting
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -20,18 +21,19 @@ FORMAT = 2
 
 
 class Manifest(BaseModel, frozen=True):
-    """What was run, and on what. `built_in_policy` is None for a user's own, which must be passed again."""
+    """What was run, and on what. `policy_key` is the policy's own name, where `policy` may be a label."""
 
     format: int = FORMAT
     scenario: dict[str, Any]
     policy: str
     seed: int
-    setting: str
+    setting: Setting
     task_count: int
     data_sets: dict[str, dict[str, Any]]
     notes: list[str]
     environment: dict[str, Any]
-    built_in_policy: str | None = None
+    policy_key: str | None = None
+    is_built_in: bool = True
     regret: bool = False
     checkpoints: int = CHECKPOINTS
 
@@ -125,6 +127,11 @@ class Result:
         return {
             one.name: getattr(self, one.name) for one in fields(self) if one.metadata.get("summary", True)
         }
+
+    def _repr_html_(self) -> str:
+        from lifelong.simulator.notebook import result_html
+
+        return result_html(self)
 
     @property
     def scores(self) -> np.ndarray:

@@ -1,40 +1,48 @@
-"""A run on disk. A task is safe once its journal line is written; the other files derive from the journal."""
+"""A run on disk: its files, and reading them. Nothing in a run folder is imported or executed."""
 
 import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
+from lifelong.agent.settings import AgentSettings
 from lifelong.simulator.journal import Entry
-from lifelong.simulator.matrix_file import matrix_csv
+from lifelong.simulator.passed_again import vetted
 from lifelong.simulator.result import FORMAT, Manifest, Result
 from lifelong.streams.errors import InputError
 
 if TYPE_CHECKING:
     from lifelong.agent.memory import Memory
-    from lifelong.simulator.simulation import Step
+    from lifelong.agent.records import Expert
 
-MANIFEST, JOURNAL, SUMMARY, TENSORS = "run.json", "journal.jsonl", "summary.json", "memory"
+MANIFEST, JOURNAL, SUMMARY, TENSORS, LOCK = "run.json", "journal.jsonl", "summary.json", "memory", ".lock"
 
 
 def write_atomically(file: Path, content: str | bytes) -> None:
-    partial = file.with_name(f".{file.name}.partial")
-    with _naming(file), partial.open("wb") as stream:
-        stream.write(content.encode() if isinstance(content, str) else content)
-        stream.flush()
-        os.fsync(stream.fileno())
-    partial.replace(file)
+    partial = _partial(file)
+    with naming(file):
+        partial.unlink(missing_ok=True)  # In a shared folder it could be a link to another file.
+        try:
+            with partial.open("xb") as stream:
+                stream.write(content.encode() if isinstance(content, str) else content)
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(file)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _partial(file: Path) -> Path:
+    return file.with_name(f".{file.name}.partial")
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -46,21 +54,33 @@ def as_json(value: Any) -> str:
 
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists and is never overwritten; choose another --out")
+    # A run that was killed before it had written its manifest leaves these at most.
+    leftovers = {folder / LOCK, _partial(folder / MANIFEST)}
+    if folder.exists() and (not folder.is_dir() or set(folder.iterdir()) - leftovers):
+        hint = ", or go on with lifelong resume" if (folder / MANIFEST).exists() else ""
+        raise InputError(f"{folder} already exists and is never overwritten; choose another --out{hint}")
+
+
+def require_new_file(file: Path, *suffixes: str) -> None:
+    if file.exists():
+        raise InputError(f"{file}: it exists, and is never overwritten")
+    if file.suffix.lower() not in suffixes:
+        raise InputError(f"{file}: name a {' or '.join(suffixes)} file")
+    if not file.parent.is_dir():
+        raise InputError(f"{file.parent}: no such folder")
 
 
 def claim_folder(out: Path | None, *name_parts: str) -> Path:
     """Make `out`, or else a folder under `runs/` that no other process has."""
     if out is not None:
         require_unused(out)
-        with _naming(out):
+        with naming(out):
             out.mkdir(parents=True, exist_ok=True)
         return out
     stem = re.sub(r"[^\w-]+", "-", "-".join(name_parts)).strip("-")[:80] + time.strftime("-%Y%m%d-%H%M%S")
     for attempt in count(1):
         folder = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
-        with _naming(folder):
+        with naming(folder):
             folder.parent.mkdir(exist_ok=True)
             try:
                 folder.mkdir()
@@ -70,105 +90,122 @@ def claim_folder(out: Path | None, *name_parts: str) -> Path:
     return folder
 
 
-class RunWriter:
-    """The folder appears with the first finished task, so a run that fails before then leaves nothing."""
+@contextmanager
+def _reading(folder: Path, file: Path) -> Iterator[None]:
+    try:
+        with naming(file):
+            yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{folder}: the run is damaged ({file.name}: {cause})") from None
 
-    def __init__(self, out: Path | None, manifest: Manifest) -> None:
-        self._out, self._manifest = out, manifest
-        self._folder: Path
-        self._files: dict[str, str] = {}
-        self.journal: list[Entry] = []
 
-    def append(self, step: "Step") -> None:
-        from safetensors.torch import save
-
-        entry, changes = step.entry, step.changes
-        if not self.journal:
-            self._folder = claim_folder(self._out, self._manifest.scenario["name"], self._manifest.policy)
-            with _naming(self._folder / TENSORS):
-                (self._folder / TENSORS).mkdir()  # Of two runs racing for one folder, the second fails here.
-            write_atomically(self._folder / MANIFEST, as_json(self._manifest.model_dump()))
-        files = {}
-        for number, (node, record) in enumerate(changes.nodes.items()):
-            if record.tensors:
-                files[node] = f"{len(self.journal):04d}-{number}-{record.type}.safetensors"
-                write_atomically(self._folder / TENSORS / files[node], save(record.tensors))
-        attachments = {position: self._attach(position, named) for position, named in step.files.items()}
-        entry = entry.model_copy(update={"files": files, "attachments": attachments})
-        with _naming(self._folder / JOURNAL), (self._folder / JOURNAL).open("ab") as journal:
-            journal.write(entry.model_dump_json().encode() + b"\n")
-            journal.flush()
-            os.fsync(journal.fileno())
-        self.journal.append(entry)
-        for node in files.keys() & self._files.keys():
-            (self._folder / TENSORS / self._files[node]).unlink()
-        self._files |= files
-
-    def _attach(self, position: int, named: dict[str, bytes]) -> dict[str, str]:
-        """Write an exam's files. Paths are made of numbers, so that no task's name can steer them."""
-        folder = Path("tasks", f"{position + 1:03d}")
-        with _naming(self._folder / folder):
-            (self._folder / folder).mkdir(parents=True, exist_ok=True)
-        paths = {name: folder / f"after-{len(self.journal) + 1:03d}-{name}" for name in named}
-        for name, content in named.items():
-            write_atomically(self._folder / paths[name], content)
-        return {name: path.as_posix() for name, path in paths.items()}
-
-    def publish(self, wall_seconds: float) -> Result:
-        """Write the summary, the score matrix and the graph."""
-        import networkx as nx
-
-        result = Result.of(self._folder, self._manifest, self.journal, wall_seconds)
-        names, metrics = zip(*((entry.name, entry.metric) for entry in self.journal), strict=True)
-        write_atomically(
-            self._folder / "scores.csv", matrix_csv(names, metrics, result.scores, result.setting)
+def read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        raise InputError(
+            f"{folder}: not a run folder; " + (f"it has no {MANIFEST}" if folder.exists() else "no such path")
         )
-        write_atomically(self._folder / "graph.json", as_json(nx.node_link_data(result.graph, edges="edges")))
-        write_atomically(self._folder / SUMMARY, as_json(result.summary()))
-        return result
+    with _reading(folder, folder / MANIFEST):
+        stated = json.loads((folder / MANIFEST).read_bytes())
+        if stated["format"] > FORMAT:
+            raise InputError(f"{folder} has format {stated['format']}, newer than {FORMAT}; upgrade lifelong")
+        return Manifest(**stated)
+
+
+def read_journal(folder: Path) -> list[Entry]:
+    if not (folder / JOURNAL).exists() and not (folder / SUMMARY).exists():
+        return []
+    with _reading(folder, folder / JOURNAL):
+        # What follows the last newline is a line cut short by a crash.
+        journal = list(map(Entry.model_validate_json, (folder / JOURNAL).read_bytes().split(b"\n")[:-1]))
+        for position, entry in enumerate(journal):
+            if max(entry.scores, default=None) != position or min(entry.scores) < 0:
+                raise ValueError(f"line {position + 1} is out of place")
+            # A kind is looked up in a registry, which would import one that is written as an address.
+            for kind in (entry.kind, *(facts.get("kind", "") for facts in entry.nodes.values())):
+                if not re.fullmatch(r"[\w-]*", kind):
+                    raise ValueError(f"line {position + 1} has the task kind {kind!r}")
+    return journal
 
 
 def load(run: str | Path) -> Result:
     """Reopen a run. Nothing in its folder is imported or executed."""
     folder = Path(run)
-    if not (folder / MANIFEST).is_file():
-        raise InputError(
-            f"{folder}: not a run folder; " + (f"it has no {MANIFEST}" if folder.exists() else "no such path")
-        )
-    try:
-        with _naming(folder / JOURNAL):
-            stated = json.loads((folder / MANIFEST).read_bytes())
-            if stated["format"] > FORMAT:
-                raise InputError(
-                    f"{folder} has format {stated['format']}, newer than {FORMAT}; upgrade lifelong"
-                )
-            # What follows the last newline is a line cut short by a crash.
-            lines = (folder / JOURNAL).read_bytes().split(b"\n")[:-1]
-            summary = json.loads((folder / SUMMARY).read_bytes()) if (folder / SUMMARY).exists() else {}
-        manifest, journal = Manifest(**stated), [Entry.model_validate_json(line) for line in lines]
-    except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, KeyError, TypeError) as error:
-        raise InputError(f"{folder}: the run is damaged ({str(error).splitlines()[0]})") from None
+    manifest, journal = read_manifest(folder), read_journal(folder)
     if not journal:
-        raise InputError(f"{folder}: the run finished no task")
-    return Result.of(folder, manifest, journal, summary.get("wall_seconds"))
+        raise InputError(f"{folder}: the run finished no task; go on with lifelong resume")
+    with _reading(folder, folder / SUMMARY):
+        summary = json.loads((folder / SUMMARY).read_bytes()) if (folder / SUMMARY).exists() else {}
+        wall_seconds = summary.get("wall_seconds")
+    with _reading(folder, folder / JOURNAL):
+        return Result.of(folder, manifest, journal, wall_seconds)
 
 
-def load_memory(result: Result) -> "Memory":
-    """The agent's memory after the run's last task, weights and exemplars included."""
-    from safetensors.torch import load_file
+def tensor_files(journal: Sequence[Entry]) -> dict[str, str]:
+    """Each node's latest file. Only its name counts, so that a shared folder cannot reach outside itself."""
+    return {node: Path(file).name for entry in journal for node, file in entry.files.items()}
 
-    from lifelong.agent.memory import Memory
-    from lifelong.agent.records import RECORD_TYPES
 
-    memory = Memory()
-    files = {node: file for entry in result.journal for node, file in entry.files.items()}
-    for node, facts in {
-        node: facts for entry in result.journal for node, facts in entry.nodes.items()
-    }.items():
-        tensors = load_file(Path(result.run, TENSORS, Path(files[node]).name)) if node in files else {}
-        memory.put(node, RECORD_TYPES[facts["type"]](**facts, tensors=tensors))
-    for entry in result.journal:
-        for edge in entry.edges:
+def load_memory(result: Result, passed: AgentSettings | None = None, task: str | None = None) -> "Memory":
+    """The agent's memory after the run's last task, weights and exemplars included; or one task's part of it.
+
+    A user's network is built from the `passed` settings, never from the address in the folder.
+    """
+    return memory_of(Path(result.run), result.journal, passed or AgentSettings(), task)
+
+
+def memory_of(
+    folder: Path, journal: Sequence[Entry], passed: AgentSettings, task: str | None = None
+) -> "Memory":
+    from lifelong.agent.memory import Memory, task_node
+    from lifelong.agent.records import RECORD_TYPES, Expert
+
+    memory, files = Memory(), tensor_files(journal)
+    nodes = {node: facts for entry in journal for node, facts in entry.nodes.items()}
+    edges = [edge for entry in journal for edge in entry.edges]
+    with _reading(folder, folder / JOURNAL):
+        if task is not None:
+            edges = [e for e in edges if (e["relation"], e["target"]) == ("solves", task_node(task))][-1:]
+            expert = edges[0]["source"]
+            needed = (nodes[expert]["architecture"].get("backbone"), expert, task_node(task))
+            nodes = {node: nodes[node] for node in needed if node}
+        for node, facts in nodes.items():
+            if "architecture" in facts:
+                facts = facts | {"architecture": vetted(facts["architecture"], passed)}
+            tensors = _read_tensors(folder, files[node]) if node in files else {}
+            memory.put(node, RECORD_TYPES[facts["type"]](**facts, tensors=tensors))
+        for edge in edges:
             memory.link(**edge)
+    experts = {memory[node].architecture: memory[node] for node in nodes if isinstance(memory[node], Expert)}
+    for example in experts.values():
+        _require_fitting_model(example)
     memory.take_changes()
     return memory
+
+
+def _read_tensors(folder: Path, name: str) -> dict[str, Any]:
+    from safetensors import SafetensorError
+    from safetensors.torch import load
+
+    try:
+        with naming(folder / TENSORS / name):
+            tensors = load((folder / TENSORS / name).read_bytes())
+    except SafetensorError as error:
+        raise InputError(f"{folder}: the run is damaged ({name}: {error})") from None
+    # Copies are aligned as the first process's tensors were, which a product's last digit can depend on.
+    return {key: tensors[key].clone() for key in sorted(tensors)}
+
+
+def _require_fitting_model(expert: "Expert") -> None:
+    import torch
+
+    try:
+        if expert.architecture.model:
+            expert.network(torch.device("cpu"))
+    except RuntimeError as error:
+        cause = str(error).splitlines()[-1].strip()[:200]
+        raise InputError(
+            f"agent.model {expert.architecture.model} is not the network that the run used: {cause}"
+        ) from None

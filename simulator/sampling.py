@@ -9,7 +9,7 @@ from lifelong.agent.generation.gan import Gan
 from lifelong.agent.runtime import make_runtime
 from lifelong.simulator.pictures import grid_png
 from lifelong.simulator.result import Result
-from lifelong.simulator.run_folder import load_memory, write_atomically
+from lifelong.simulator.run_folder import load_memory, require_new_file, write_atomically
 from lifelong.streams.errors import InputError, unknown_name
 from lifelong.streams.seeds import derive_seed
 
@@ -25,11 +25,9 @@ def draw_samples(result: Result, task: str, count: int, seed: int, out: Path | N
         )
     if not 1 <= count <= MOST_SAMPLES:
         raise InputError(f"count must be from 1 to {MOST_SAMPLES:,}, not {count}")
-    if out and (out.exists() or out.suffix.lower() != ".png"):
-        raise InputError(
-            f"{out}: " + ("it exists, and is never overwritten" if out.exists() else "name a .png file")
-        )
-    expert, record = load_memory(result).solver_of(task)
+    if out:
+        require_new_file(out, ".png")
+    expert, record = load_memory(result, task=task).solver_of(task)
     runtime = make_runtime("cpu", "fp32")
     gan = Gan.of(expert, runtime.device)
     rows = [gan.sample(one, count, derive_seed(seed), runtime) for one in record.under("head")["generator"]]

@@ -1,6 +1,7 @@
 """The one step: observe, route, learn, evaluate. Test data lives only here, in each task's exam."""
 
 import hashlib
+import json
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -36,6 +37,9 @@ class Step(NamedTuple):
     entry: Entry
     changes: Changes
     files: dict[int, dict[str, bytes]]
+
+    def with_facts(self, **facts: object) -> "Step":
+        return self._replace(entry=self.entry.model_copy(update=facts))
 
 
 class Ledger:
@@ -123,15 +127,14 @@ class Simulation:
                     "longer has; pass another policy"
                 )
             step = self.act(route, AT_EVERY_TASK if has_trial else self._plan)
-        facts = {
-            "policy_state": policy.state(),
-            "regret": max(gains.values()) - gains[route] if gains else None,
-            "tried": [
+        return step.with_facts(
+            policy_state=policy.state(),
+            regret=max(gains.values()) - gains[route] if gains else None,
+            tried=[
                 {"route": repr(tried.because("")).replace("reason='', ", ""), "gain": gain}
                 for tried, gain in gains.items()
             ],
-        }
-        return step._replace(entry=step.entry.model_copy(update=facts))
+        )
 
     def observe(self, trial: Trial) -> None:
         """Bring in the next task."""
@@ -192,4 +195,5 @@ class Simulation:
 
 def held_out_digest(trial: Trial) -> str:
     """A hash of what a task has beside its training rows."""
-    return hashlib.sha256(f"{trial.task.validation.digest()} {trial.test.digest()}".encode()).hexdigest()
+    parts = [trial.task.class_names, trial.task.validation.digest(), trial.test.digest()]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()

@@ -1,5 +1,7 @@
 """Figures and names as the console and the report both show them."""
 
+import re
+
 from lifelong.simulator.result import Result
 
 UNDEFINED = "n/a"
@@ -10,6 +12,12 @@ SETTINGS = {
     "domain": "domain-incremental (the task is not known at test time; all tasks share their classes)",
 }
 METRICS = {"frechet": "Fréchet distance", "root_pehe": "√PEHE", "factual_rmse": "factual RMSE"}
+TASK_COLUMNS = ("Task", "Route", "From", "Learned", "Final", "Seconds")
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a name cannot steer a terminal or break a line."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def percent(fraction: float | None) -> str:
@@ -35,6 +43,23 @@ def scaled(count: float, unit: str = "") -> str:
     """1234567 as `1.23 M`."""
     power = sum(count >= 999.5 * 1000**step for step in range(6))
     return f"{count / 1000**power:.3g} {' kMGTPE'[power].strip()}{unit}".strip()
+
+
+def task_rows(result: Result, most: int) -> list[list[str]]:
+    """Under `TASK_COLUMNS`. Of a long run, the first and the last tasks."""
+    rows = [
+        [
+            t.name,
+            t.route,
+            t.source_task or "",
+            *(score(t[key], t.metric) for key in ("score", "final_score")),
+            f"{t.seconds:.1f}",
+        ]
+        for t in result.tasks
+    ]
+    if len(rows) > most:
+        rows[most // 2 : -(most // 2)] = [[f"… {len(rows) - most} more", *[""] * 5]]
+    return rows
 
 
 def headline(result: Result) -> dict[str, str]:

@@ -50,12 +50,16 @@ class AvalancheBaseline:
         return strategy_steps(self, trials, scenario, plan, runtime, seed)
 
 
+def names_baseline(policy: str) -> bool:
+    return policy == "joint" or policy.startswith("avalanche:")
+
+
 def as_baseline(policy: object) -> Baseline | None:
     if policy == "joint":
         from lifelong.simulator.baselines.joint import Joint
 
         return Joint()
-    if isinstance(policy, str) and policy.startswith("avalanche:"):
+    if isinstance(policy, str) and names_baseline(policy):
         from lifelong.simulator.baselines.strategies import named_strategy
 
         return AvalancheBaseline(policy, named_strategy(policy.partition(":")[2]))

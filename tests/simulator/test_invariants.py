@@ -154,7 +154,11 @@ def test_a_run_folder_is_plain_data_that_restores_the_agent():
     Path("run").rename("moved")
     readers = {".json": lambda f: json.loads(f.read_text()), ".safetensors": load_file}
     for file in filter(Path.is_file, Path("moved").rglob("*")):
-        assert file.suffix in (".jsonl", ".csv", ".html") or readers[file.suffix](file)
+        assert (
+            file.suffix in (".jsonl", ".csv", ".html")
+            or not file.stat().st_size
+            or readers[file.suffix](file)
+        )
     assert len(list(Path("moved/memory").glob("*expert*"))) == 1
 
     memory = load_memory(lifelong.load("moved"))

@@ -1,13 +1,17 @@
 """The `class` and `domain` settings, and checkpoints."""
 
+import csv
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny_runs
 import torch
 from avalanche.benchmarks import nc_benchmark
 from avalanche.training import Naive
-from support import THREE_TASKS, scenario_of, write_scenario
+from support import scenario_of, write_scenario
+from tiny_runs import blobs, no_report, save_study, shared, vector_tasks  # noqa: F401
 from torch.utils.data import TensorDataset
 
 import lifelong
@@ -16,28 +20,15 @@ from lifelong.agent.runtime import make_runtime
 from lifelong.simulator.run_folder import load_memory
 from lifelong.streams.stream import Stream
 
-CORNERS = np.eye(6, dtype=np.float32) * 4
+pytestmark = pytest.mark.usefixtures("no_report")
 
 
-def blobs(rows, seed):
-    labels = np.arange(rows) % len(CORNERS)
-    return CORNERS[labels] + np.random.default_rng(seed).normal(size=(rows, 6)).astype(np.float32), labels
-
-
-def vector_tasks(*classes):
-    (x, y), (x_test, y_test) = blobs(600, 0), blobs(120, 1)
-    np.savez("blobs.npz", x_train=x, y_train=y, x_test=x_test, y_test=y_test)
-    data = str(Path("blobs.npz").resolve())
-    return [{"data": data, "classes": list(some), "train_size": 60} for some in classes]
-
-
-def run(tasks, policy="independent", setting="class", **options):
-    overrides = {"setting": setting} | options.pop("overrides", {})
-    return lifelong.run(write_scenario(tasks=tasks), policy, overrides=overrides, progress=False, **options)
+def run(tasks, policy="independent", setting="class", overrides=None, **options):
+    return tiny_runs.run(tasks, policy, {"setting": setting} | (overrides or {}), **options)
 
 
 def test_a_row_is_right_when_the_answer_has_its_class_name():
-    tasks = [*THREE_TASKS[:2], {"name": "c", "data": "digits", "classes": [8, 1], "train_size": 100}]
+    tasks = vector_tasks((0, 1), (2, 3, 4), (5, 1), distance=2)
     result, told = run(tasks), run(tasks, setting="task")
     memory, recogniser = load_memory(result), Recogniser(make_runtime("cpu"))
     for trial, task in zip(Stream.from_spec(scenario_of(tasks), 0), result.tasks, strict=True):
@@ -51,7 +42,6 @@ def test_a_row_is_right_when_the_answer_has_its_class_name():
     assert [list(entry.scores) for entry in result.journal] == [[0], [0, 1], [0, 1, 2]]
     assert 0.4 < result.average_accuracy < told.average_accuracy and result.forgetting > 0 == told.forgetting
     assert result.setting == lifelong.metrics(Path(result.run, "scores.csv"))["setting"] == "class"
-    assert "class-incremental" in Path(result.run, "report.html").read_text()
 
 
 def test_tasks_with_the_same_classes_do_not_compete(cli):
@@ -102,3 +92,46 @@ def test_joint_training_cannot_tell_apart_what_only_the_task_could():
     assert run(same_rows, "joint", "task", **long).average_accuracy > 0.9
     assert run(same_rows, "joint", **long).average_accuracy <= 0.5
     assert run(vector_tasks((0, 1), (1, 0)), "joint", "domain", **long).average_accuracy > 0.9
+
+
+def test_a_long_stream_is_scored_at_checkpoints_and_nothing_stale_is_shown(cli):
+    tasks = vector_tasks(*[(0, 1), (2, 3), (4, 5)] * 2, distance=2)
+    full, sparse = run(tasks), run(tasks, checkpoints=3, out="run")
+    expected = np.where(np.arange(6)[:, None] % 2, full.scores, np.nan)
+    assert np.array_equal(sparse.scores, expected, equal_nan=True)
+    cells = list(csv.reader(Path("run/scores.csv").read_text().splitlines()))
+    assert [sum(map(bool, row[1:])) for row in cells[1:]] == [0, 2, 0, 4, 0, 6]
+    assert sparse.tasks[0].score is sparse.journal[2].metrics["average_accuracy"] is None
+
+    last, averages = full.scores[5], np.nanmean(full.scores, 1)[[1, 3, 5]]
+    by_definition = {
+        "average_accuracy": last.mean(),
+        "forgetting": np.mean(np.nanmax(full.scores[[1, 3], :4], 0) - last[:4]),
+        "backward_transfer": np.mean(last[[1, 3]] - full.scores.diagonal()[[1, 3]]),
+        "average_incremental_accuracy": averages.mean(),
+        "learning_curve_area": (averages[0] / 2 + averages[1] + averages[2] / 2) / 2,
+    }
+    for found in (sparse.summary(), json.loads(cli("metrics", "run", "--json")[1])):
+        assert {name: found[name] for name in by_definition} == pytest.approx(by_definition)
+    assert cli("report", "run")[0] == 0 and "class-incremental" in Path("run/report.html").read_text()
+
+
+def test_a_checkpoint_on_a_task_of_another_kind_completes_the_accuracies():
+    tasks = vector_tasks((0, 1), (2, 3), distance=2)
+    result = run([*tasks, save_study()], checkpoints=1)
+    assert (
+        result.average_accuracy == lifelong.metrics(result)["average_accuracy"] == run(tasks).average_accuracy
+    )
+
+
+def test_a_much_shared_expert_is_scored_again_only_at_checkpoints(monkeypatch):
+    tasks = vector_tasks(*[(0, 1), (2, 3), (4, 5)] * 2, distance=2)
+    full = run(tasks, shared, "task", checkpoints=1)
+    monkeypatch.setattr("lifelong.simulator.scoring_plan.MOST_RESCORED", 2)
+    sparse = run(tasks, shared, "task", checkpoints=1)
+    is_measured = ~np.isnan(sparse.scores)
+    assert is_measured.sum(1).tolist() == [1, 2, 1, 1, 1, 6]
+    assert [len(entry.scores) for entry in sparse.journal] == [1, 2, 3, 2, 2, 6]
+    assert np.array_equal(sparse.scores[is_measured], full.scores[is_measured])
+    assert (sparse.objective, sparse.backward_transfer) == (full.objective, full.backward_transfer)
+    assert sparse.journal[3].objective is None
