@@ -1,17 +1,24 @@
 """Distances between tasks: a heat map, and the atlas that lays the tasks out in a plane."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.figure import Figure
+from markupsafe import Markup
 from scipy.sparse.csgraph import csgraph_from_masked, shortest_path
 
 from lifelong.simulator.affinity_table import AffinityTable, nearest_sources
-from lifelong.simulator.report.drawing import BLUE, GREY, MOST_ANNOTATED_TASKS, canvas, heat_map, short
+from lifelong.simulator.journal import Entry
+from lifelong.simulator.report.axes import Axis
+from lifelong.simulator.report.chart import Chart
+from lifelong.simulator.report.drawing import BLUE, GREY, Symbol, arrow
+from lifelong.simulator.report.heat_map import Legend, heat_map
+from lifelong.simulator.report.over_time import mark_size
 from lifelong.simulator.result import Result
 
-MOST_LABELLED_TASKS = 30
+MOST_LABELLED_TASKS, MOST_READINGS, ATLAS_SIZE = 20, 3, (356, 240)
+MOST_ATLAS_TASKS = 300  # Its cost is cubic.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,31 +36,38 @@ class Distances:
 
     @classmethod
     def of_run(cls, result: Result) -> list["Distances"]:
-        tasks = [task.name for task in result.tasks]
-        position = {f"task:{name}": index for index, name in enumerate(tasks)}
-        found: dict[str, Distances] = {}
-        for edge in (
-            edge for entry in result.journal for edge in entry.edges if edge["relation"] == "affinity"
-        ):
-            if (measure := edge["measure"]) not in found:
-                shape = len(tasks), len(tasks)
-                found[measure] = cls(measure, tasks, np.full(shape, np.nan), np.zeros(shape, dtype=bool))
-            pair = position[edge["source"]], position[edge["target"]]
-            found[measure].values[pair], found[measure].trusted[pair] = edge["distance"], not edge["flag"]
-        return list(found.values())
+        """One for each measure, over the tasks that it was taken of."""
+        by_measure = defaultdict(list)
+        for edge in (edge for entry in result.journal for edge in entry.edges):
+            if edge["relation"] == "affinity":
+                by_measure[edge["measure"]].append(edge)
+        found = []
+        for measure, edges in by_measure.items():
+            ends = {edge[end] for edge in edges for end in ("source", "target")}
+            tasks = [task.name for task in result.tasks if f"task:{task.name}" in ends]
+            position, shape = {f"task:{name}": index for index, name in enumerate(tasks)}, (len(tasks),) * 2
+            found.append(one := cls(measure, tasks, np.full(shape, np.nan), np.zeros(shape, dtype=bool)))
+            for edge in edges:
+                pair = position[edge["source"]], position[edge["target"]]
+                one.values[pair], one.trusted[pair] = edge["distance"], not edge["flag"]
+        return found
 
 
-def distance_map(distances: Distances) -> Figure:
-    values, unit = distances.values, f"{distances.measure} distance"
-    figure = heat_map(
-        values, distances.tasks, "source", "target", unit, "viridis_r", ".3f" if len(values) < 8 else ".2f"
+def nearest_readings(entry: Entry) -> list[str]:
+    """What the policy measured before this decision: each measure's nearest few sources."""
+    readings = defaultdict(list)
+    measured = (edge for edge in entry.edges if edge["relation"] == "affinity")
+    for edge in sorted(measured, key=lambda edge: edge["distance"]):
+        name, star = edge["source"].removeprefix("task:"), "*" if edge["flag"] else ""
+        readings[edge["measure"]].append(f"{name} ({edge['distance']:.3f}{star})")
+    return [f"{measure}: {', '.join(found[:MOST_READINGS])}" for measure, found in readings.items()]
+
+
+def distance_map(distances: Distances) -> Markup:
+    legend = Legend("source", "target", f"{distances.measure} distance", 3, is_low_bright=True)
+    return heat_map(
+        distances.values, distances.tasks, legend, ~distances.trusted & ~np.isnan(distances.values)
     )
-    if len(values) <= MOST_ANNOTATED_TASKS:
-        sources, targets = np.nonzero(~distances.trusted & ~np.isnan(values))
-        figure.axes[0].plot(
-            targets + 1.33, sources + 0.67, "*", color="white", markeredgecolor="black", markersize=9
-        )
-    return figure
 
 
 def atlas_positions(values: np.ndarray) -> np.ndarray:
@@ -68,31 +82,20 @@ def atlas_positions(values: np.ndarray) -> np.ndarray:
     return np.asarray(axes[:, :-3:-1] * np.sqrt(variances[:-3:-1].clip(0)))
 
 
-def atlas(distances: Distances) -> Figure:
+def atlas(distances: Distances) -> Markup:
     tasks, places = list(distances.tasks), atlas_positions(np.abs(distances.values))
-    figure, axes = canvas(5.0, 4.2)
-    axes.plot(*places.T, "o", color=BLUE, ms=6 if len(tasks) <= MOST_LABELLED_TASKS else 3, zorder=3)
-    axes.set(xticks=[], yticks=[])
-    axes.set_aspect("equal", "datalim")
-    axes.margins(0.2)
-    axes.spines[:].set(visible=True, color="#D8DDE3")
-    if len(tasks) > MOST_LABELLED_TASKS:
-        return figure
-    arrow = {
-        "arrowstyle": "->",
-        "color": GREY,
-        "shrinkA": 5,
-        "shrinkB": 5,
-        "connectionstyle": "arc3,rad=0.12",
-    }
+    # One scale for both axes, so that distances on the page are in proportion.
+    middle, shape = (places.min(0) + places.max(0)) / 2, np.array(ATLAS_SIZE)
+    reach = 0.6 * shape * ((np.ptp(places, axis=0) / shape).max() or 1)
+    across, up = (Axis("", low, high) for low, high in zip(middle - reach, middle + reach, strict=True))
+    chart, is_labelled = Chart(across, up, ATLAS_SIZE[1]), len(tasks) <= MOST_LABELLED_TASKS
+    spots = {task: complex(chart.x(x), chart.y(y)) for task, (x, y) in zip(tasks, places, strict=True)}
     nearest = nearest_sources(tasks, distances.values, distances.trusted)
-    for index, (target, source) in enumerate(nearest.items()):
-        if source is not None:
-            axes.annotate("", places[index], places[tasks.index(source)], arrowprops=arrow)
-        # Labels of neighbours stack instead of overprinting.
-        gaps = np.abs(places[:index] - places[index]) / (np.ptp(places) or 1)
-        crowd = int(((gaps[:, 0] < 0.25) & (gaps[:, 1] < 0.05)).sum())
-        offset = 0, -3 - 10 * crowd if crowd else 7
-        label = axes.annotate(short(target), places[index], offset, textcoords="offset points", ha="center")
-        label.set(size=8, zorder=4, bbox={"color": "white", "alpha": 0.8, "pad": 0.5})
-    return figure
+    for (task, source), (x, y) in zip(nearest.items(), places, strict=True):
+        if source is not None and is_labelled and abs(span := spots[task] - spots[source]) > 12:
+            chart.parts.insert(0, arrow(spots[source], spots[task], GREY, span * 0.06j))
+        tip = task if source is None else f"{task}\nnearest source: {source}"
+        chart.point(x, y, Symbol(BLUE, "circle"), tip, mark_size(len(tasks)))
+    if is_labelled:
+        chart.label(places.tolist(), tasks)
+    return chart.svg(f"The task atlas by {distances.measure}")

@@ -1,91 +1,100 @@
-"""What all figures share: style, colours that survive colour blindness, task axes, and SVG output."""
+"""SVG elements, and the colours and shapes that all figures share.
 
-import io
-import warnings
-from collections.abc import Callable, Sequence
-from itertools import count
-from typing import Any
+Figures are written as SVG directly: that takes milliseconds, and lets every mark carry its value.
+"""
 
-import matplotlib
-import numpy as np
-from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from typing import Any, NamedTuple
 
-# The Okabe-Ito palette.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
-    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#8A8F98",
-)  # fmt: skip
-ROUTE_COLOURS = {"fresh": BLUE, "transfer": GREEN, "reuse": ORANGE, "regularize": PURPLE, "search": RED}
-MOST_NAMED_TASKS = 20
-MOST_ANNOTATED_TASKS = 12
-LONGEST_LABEL = 22
-_FIGURE_NUMBERS = count()  # Inline figures share one page, so their element ids must differ.
-STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "figure.constrained_layout.use": True,
+from markupsafe import Markup, escape
+
+# The Okabe-Ito palette. A colour is never the only cue: a shape, a dash or a label goes with it.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
+INK, GREY, FAINT = "#1C2128", "#757C86", "#E3E7EC"
+FONT, LETTER = 11, 6.4  # The height of text, and a generous width for one letter.
+LONGEST_LABEL = 18
+SHAPES = {
+    "circle": "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
+    "triangle": "M0-5L5 4H-5z",
+    "square": "M-4-4h8v8h-8z",
+    "diamond": "M0-5.5L5.5 0 0 5.5-5.5 0z",
+    "cross": "M-2-5h4v3h3v4h-3v3h-4v-3h-3v-4h3z",
 }
 
 
-def svg(draw: Callable[..., Figure], *arguments: Any) -> Markup:
-    """Draw a figure in the report's style, as SVG to put inline."""
-    text = io.StringIO()
-    with (
-        matplotlib.rc_context({**STYLE, "svg.hashsalt": f"{draw.__name__}{next(_FIGURE_NUMBERS)}"}),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph")  # The browser draws the text, with its own fonts.
-        draw(*arguments).savefig(
-            text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
-    return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+class Symbol(NamedTuple):
+    colour: str
+    shape: str
 
 
-def canvas(width: float = 5.0, height: float = 3.0) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(width, height))
-    return figure, figure.subplots()
+ROUTES = {
+    "fresh": Symbol(BLUE, "circle"),
+    "transfer": Symbol(GREEN, "triangle"),
+    "reuse": Symbol(ORANGE, "square"),
+    "regularize": Symbol(PURPLE, "diamond"),
+    "search": Symbol(RED, "cross"),
+}
 
 
-def short(name: str) -> str:
-    return name if len(name) <= LONGEST_LABEL else name[: LONGEST_LABEL - 1] + "…"
+def tag(name: str, *children: str, tip: str = "", **attributes: Any) -> Markup:
+    """An element that shows `tip` on hover. Whatever is not already `Markup` is escaped."""
+    written = "".join(_attribute(key, value) for key, value in attributes.items())
+    title = f"<title>{escape(tip)}</title>" if tip else ""
+    return Markup(f"<{name}{written}>{title}{''.join(map(escape, children))}</{name}>")
 
 
-def name_tasks(axis: Axis, names: Sequence[str]) -> None:
-    """Tick positions 1, 2, … with the tasks' names, or with numbers when there are too many."""
-    if len(names) > MOST_NAMED_TASKS:
-        axis.set_major_locator(MaxNLocator(integer=True))
-        return
-    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    axis.set_ticks(
-        range(1, len(names) + 1), [short(n) for n in names], **(slant if axis is axis.axes.xaxis else {})
+def _attribute(key: str, value: object) -> str:
+    name = key.rstrip("_").replace("_", "-")
+    return f' {name}="{round(value, 2) if isinstance(value, float) else escape(value)}"'
+
+
+def picture(width: float, height: float, description: str, *children: str) -> Markup:
+    """Complete in itself, so that it can also be saved as a file."""
+    return tag(
+        "svg",
+        *children,
+        xmlns="http://www.w3.org/2000/svg",
+        viewBox=f"0 0 {width:.0f} {height:.0f}",
+        role="img",
+        aria_label=description,
+        font_family="system-ui, sans-serif",
+        font_size=FONT,
+        fill=INK,
     )
 
 
-def heat_map(
-    values: np.ndarray, names: Sequence[str], rows: str, columns: str, unit: str, colours: str, digits: str
-) -> Figure:
-    """A task-by-task matrix. NaN cells stay blank."""
-    figure, axes = canvas(5.0, 4.2)
-    edge = len(names) + 0.5
-    image = axes.imshow(values, cmap=colours, extent=(0.5, edge, edge, 0.5), interpolation="none")
-    figure.colorbar(image, label=unit, shrink=0.8)
-    name_tasks(axes.xaxis, names)
-    name_tasks(axes.yaxis, names)
-    axes.set(xlabel=columns, ylabel=rows)
-    if len(names) <= MOST_ANNOTATED_TASKS:
-        for row, column in np.argwhere(~np.isnan(values)):
-            value = values[row, column]
-            is_light = np.dot(image.cmap(image.norm(value))[:3], (0.3, 0.6, 0.1)) > 0.5
-            style: dict[str, Any] = {
-                "color": "black" if is_light else "white",
-                "size": min(9, 66 / len(names)),
-            }
-            axes.text(column + 1, row + 1, format(value, digits), ha="center", va="center", **style)
-    return figure
+def text(x: float, y: float, words: str, anchor: str = "middle", turn: int = 0, **style: Any) -> Markup:
+    """`y` is the middle of the letters."""
+    turned: dict[str, Any] = {"transform": f"rotate({turn} {x:.1f} {y:.1f})"} if turn else {}
+    return tag("text", words, x=x, y=y, dy=".35em", text_anchor=anchor, **turned, **style)
+
+
+def stroke(path: str, colour: str, width: float = 1, tip: str = "", **style: Any) -> Markup:
+    return tag("path", tip=tip, d=path, fill="none", stroke=colour, stroke_width=width, **style)
+
+
+def mark(x: float, y: float, symbol: Symbol, tip: str = "", size: float = 1) -> Markup:
+    place = f"translate({x:.1f} {y:.1f}) scale({size:.2g})"
+    return tag("path", tip=tip, d=SHAPES[symbol.shape], fill=symbol.colour, transform=place)
+
+
+def arrow(start: complex, end: complex, colour: str, bend: complex = 0, gap: float = 6) -> Markup:
+    """Points are x + yj. The arrow's middle is moved by `bend`, and its tip stops `gap` short of the end."""
+    control = (start + end) / 2 + 2 * bend
+    heading = (end - control) / (abs(end - control) or 1)
+    tip = end - gap * heading
+    points = start, control, tip, tip - heading * (5 + 3j), tip, tip - heading * (5 - 3j)
+    return stroke("M{}Q{} {}M{}L{} {}".format(*(f"{p.real:.1f} {p.imag:.1f}" for p in points)), colour, 1.2)
+
+
+def boxed(x: float, y: float, words: str, tip: str = "") -> Markup:
+    width = LETTER * len(words) + 10
+    box = tag("rect", x=x - width / 2, y=y - 9, width=width, height=18, rx=5, fill="#F3F5F8", stroke=GREY)
+    return tag("g", box, text(x, y, words), tip=tip)
+
+
+def route_icon(route: str) -> Markup:
+    return tag("svg", mark(0, 0, ROUTES[route]), viewBox="-6 -6 12 12", class_="icon", aria_hidden="true")
+
+
+def short(name: str, most: int = LONGEST_LABEL) -> str:
+    return name if len(name) <= most else name[: most - 1] + "…"

@@ -5,14 +5,15 @@ from itertools import cycle
 from typing import Any
 
 from markupsafe import Markup
-from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from lifelong.simulator.comparison.table import QUANTITIES, Comparison
-from lifelong.simulator.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, canvas, short, svg
+from lifelong.simulator.report.axes import log_axis, value_axis
+from lifelong.simulator.report.chart import Chart
+from lifelong.simulator.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SHAPES, SKY, Symbol
+from lifelong.simulator.wording import number, scaled
 
 COSTS = {"flops": "FLOPs", "parameters": "parameters", "seconds": "seconds"}
-COLOURS, MARKERS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "black"), "os^DvPX*"
+COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK)
 
 
 def undominated(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
@@ -24,30 +25,35 @@ def undominated(points: Sequence[tuple[float, float]]) -> list[tuple[float, floa
     return kept
 
 
-def frontier(comparison: Comparison, key: str, cost: str) -> Figure:
+def frontier(comparison: Comparison, key: str, cost: str) -> Markup:
     found: dict[str, Any] = {name: one for name, one in comparison.policies.items() if one[key]}
-    figure, axes = canvas(5.0, 3.2 + 0.07 * len(found))
-    (title, scale), points, handles = QUANTITIES[key], [], []
-    for one, colour, marker in zip(found.values(), cycle(COLOURS), cycle(MARKERS)):
-        points.append((one[cost]["mean"], scale * one[key]["mean"]))
-        handles.append(
-            axes.errorbar(
-                *points[-1], scale * (one[key]["interval"] or 0), fmt=marker, color=colour, elinewidth=0.8
-            )
-        )
-    axes.step(*zip(*undominated(points), strict=True), where="post", color=GREY, linestyle="--", zorder=0)
-    axes.set(xlabel=COSTS[cost], ylabel=title, xscale="log")
-    axes.set_xlim(min(points)[0] / 1.6, max(points)[0] * 1.6)
-    axes.xaxis.set(
-        major_locator=LogLocator(subs=(1, 2, 5)),
-        major_formatter=EngFormatter(),
-        minor_formatter=NullFormatter(),
-    )
-    figure.legend(handles, list(map(short, found)), loc="outside upper center", ncols=3, fontsize=8)
-    return figure
+    (title, scale), show = QUANTITIES[key], number if cost == "seconds" else scaled
+    points = [(one[cost]["mean"], scale * one[key]["mean"]) for one in found.values()]
+    halves = [scale * (one[key]["interval"] or 0) for one in found.values()]
+    # The intervals of a few seeds can be far wider than the means' range, so they are cut off at the frame.
+    costs, means = zip(*points, strict=True)
+    margin = min(max(halves), (max(means) - min(means)) / 4) or max(halves)
+    top = min(max(means) + margin, scale) if key == "average_accuracy" else max(means) + margin
+    up = value_axis(title, [min(means) - margin, top])
+    chart = Chart(log_axis(COSTS[cost], costs, show), up, 240)
+    best = undominated(points)
+    steps = [
+        (x, y)
+        for (_, before), (x, after) in zip([best[0], *best], best, strict=False)
+        for y in (before, after)
+    ]
+    xs, ys = zip(*steps, (chart.across.high, best[-1][1]), strict=True)
+    chart.line(xs, ys, GREY, 1, stroke_dasharray="4 4")
+    symbols = map(Symbol, cycle(COLOURS), cycle(SHAPES))
+    for name, (x, y), half, symbol in zip(found, points, halves, symbols, strict=False):
+        chart.line((x, x), (max(y - half, up.low), min(y + half, up.high)), symbol.colour, 1, opacity=0.6)
+        interval = f" ± {number(half)}" if half else ""
+        chart.point(x, y, symbol, f"{name}\n{title}: {number(y)}{interval}\n{COSTS[cost]}: {show(x)}")
+    chart.label(points, list(found))
+    return chart.svg(f"{title} against {COSTS[cost]}")
 
 
 def figures(comparison: Comparison) -> dict[str, Markup]:
     """By file name. A stream without accuracies is drawn by its objective."""
     key = next((key for key in ("average_accuracy", "objective") if key in comparison.quantities), None)
-    return {f"frontier-{cost}": svg(frontier, comparison, key, cost) for cost in COSTS if key}
+    return {f"frontier-{cost}": frontier(comparison, key, cost) for cost in COSTS if key}

@@ -2,17 +2,22 @@
 
 import base64
 import csv
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
+from markupsafe import Markup
 
-from lifelong.simulator.report.drawing import BLUE, GREY, ORANGE, canvas, name_tasks, short
+from lifelong.simulator.report.answers import counted
+from lifelong.simulator.report.axes import value_axis
+from lifelong.simulator.report.chart import Chart
+from lifelong.simulator.report.drawing import GREEN, INK, ORANGE, PURPLE, SKY, Symbol, short
 from lifelong.simulator.result import Result
-from lifelong.simulator.wording import METRICS
+from lifelong.simulator.wording import number
 
-MOST_MOMENTS, MOST_TASKS, MOST_LINES = 4, 12, 12
+MOST_MOMENTS, MOST_TASKS, BINS = 4, 12, 30
+ARM_COLOURS = (SKY, ORANGE, GREEN, PURPLE)
 
 
 def of_kind(result: Result, kind: str) -> list[tuple[int, Any]]:
@@ -45,46 +50,29 @@ def mode_histories(result: Result, position: int) -> list[tuple[dict[str, Any], 
     return list(zip(first["modes"], last["modes"], strict=True))
 
 
-def errors_over_time(result: Result, metric: str) -> Figure:
-    figure, axes = canvas()
-    steps, scores, positions = np.arange(1, len(result.tasks) + 1), result.scores, result.positions(metric)
-    for position in positions:
-        style: dict[str, Any] = {} if len(positions) <= MOST_LINES else {"color": GREY, "linewidth": 0.7}
-        axes.plot(
-            steps, scores[:, position], marker="o", ms=4, label=short(result.tasks[position].name), **style
-        )
-    name_tasks(axes.xaxis, [task.name for task in result.tasks])
-    axes.set(xlabel="after task", ylabel=METRICS[metric], xlim=(0.6, len(steps) + 0.4))
-    axes.set_ylim(0, 1.1 * np.nanmax(scores[:, positions]) or 1)
-    if len(positions) <= MOST_LINES:
-        figure.legend(
-            axes.lines,
-            [str(line.get_label()) for line in axes.lines],
-            loc="outside upper center",
-            ncols=3,
-            fontsize=8,
-        )
-    return figure
-
-
-def effects(result: Result, position: int) -> Figure:
+def effects(result: Result, position: int) -> Markup:
     """The rows' effects, beside the average effect and its interval."""
-    task, (figure, axes) = result.tasks[position], canvas(5.0, 2.6)
+    task = result.tasks[position]
     file, found = _attachment(result, task.files["effects.csv"]), task.details["effects"]
+    rows = np.empty((0, len(found)))
     if file.is_file():
         with file.open(encoding="utf-8", newline="") as stream:
             rows = np.array([row[-len(found) :] for row in csv.reader(stream)][1:], dtype=float)
-        axes.hist(
-            rows,
-            30,
-            color=[BLUE] if len(found) == 1 else None,
-            label=[f"rows: {short(one['arm'])}" for one in found],
+    label = f"estimated effect against {short(task.details['control'])}"
+    across = value_axis(label, np.append(rows, [one["interval"] for one in found]))
+    edges = np.linspace(across.low, across.high, BINS + 1)
+    counts = np.array([np.histogram(column, edges)[0] for column in rows.T])
+    chart, width = Chart(across, value_axis("rows", [0, counts.max()]), 140), np.diff(edges)[0] / len(found)
+    for arm, (one, colour) in enumerate(zip(found, cycle(ARM_COLOURS))):
+        chart.explain(f"rows: {short(one['arm'])}", Symbol(colour, "square"))
+        for low, high, count in zip(edges[:-1], edges[1:], counts[arm], strict=True):
+            tip = f"{one['arm']}: {counted(count, 'row')} from {number(low)} to {number(high)}"
+            chart.bar((low + arm * width, low + (arm + 0.92) * width), (0, count), colour, tip)
+    for arm, one in enumerate(found):
+        level, mean = chart.up.high * (1 - 0.06 * arm), one["average_effect"]
+        chart.line((mean, mean), (0, level), INK, 1, stroke_dasharray="3 3")
+        chart.line(one["interval"], (level, level), INK, 2, "" if arm else "average, with 95% interval")
+        chart.point(
+            mean, level, Symbol(INK, "circle"), f"average effect of {one['arm']}: {number(mean)}", 0.8
         )
-    for number, one in enumerate(found):
-        axes.axvspan(*one["interval"], color=ORANGE, alpha=0.3, linewidth=0)
-        axes.axvline(
-            one["average_effect"], color=ORANGE, label=None if number else "average, with 95% interval"
-        )
-    axes.set(xlabel=f"estimated effect against {short(task.details['control'])}", ylabel="rows")
-    figure.legend(loc="outside upper center", ncols=3, fontsize=8)
-    return figure
+    return chart.svg(f"The effects in {task.name}")

@@ -1,5 +1,6 @@
-"""Fills the report's template."""
+"""Fills the reports' templates."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,27 +10,20 @@ from lifelong.simulator import wording
 from lifelong.simulator.affinity_table import AffinityTable
 from lifelong.simulator.comparison.table import Comparison
 from lifelong.simulator.findings import findings
-from lifelong.simulator.report import affinity, cells, frontier, kinds, memory_graph, over_time
-from lifelong.simulator.report.drawing import ROUTE_COLOURS, svg
+from lifelong.simulator.report import affinity, answers, cells, frontier, kinds, over_time
+from lifelong.simulator.report.drawing import ROUTES, route_icon
+from lifelong.simulator.report.heat_map import MOST_CELLS
+from lifelong.simulator.report.memory_graph import memory_graph
 from lifelong.simulator.result import Result
 from lifelong.simulator.run_folder import write_atomically
 
 
 def write_report(result: Result) -> Path:
-    context = {
-        "result": result,
-        "cells": cells,
-        "kinds": kinds,
-        "findings": findings,
-        "over_time": over_time,
-        "memory_graph": memory_graph,
-        "route_colours": ROUTE_COLOURS,
-    }
-    return _write(Path(result.run), "run.html", context)
+    return _write(Path(result.run), "run.html", result=result)
 
 
 def write_affinity_report(table: AffinityTable) -> Path:
-    return _write(Path(table.report).parent, "affinity.html", {"table": table})
+    return _write(Path(table.report).parent, "affinity.html", table=table)
 
 
 def write_comparison_report(comparison: Comparison) -> Path:
@@ -37,14 +31,21 @@ def write_comparison_report(comparison: Comparison) -> Path:
     figures = frontier.figures(comparison)
     for name, drawn in figures.items():
         write_atomically(folder / f"{name}.svg", str(drawn))
-    return _write(folder, "comparison.html", {"comparison": comparison, "figures": figures, "Path": Path})
+    return _write(folder, "comparison.html", comparison=comparison, figures=figures)
 
 
-def _write(folder: Path, template: str, context: dict[str, Any]) -> Path:
+@cache
+def _templates() -> Environment:
     loader = FileSystemLoader(Path(__file__).parent)
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    write_atomically(
-        folder / "report.html",
-        environment.get_template(template).render(context, svg=svg, wording=wording, affinity=affinity),
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    templates.globals.update(
+        affinity=affinity, answers=answers, cells=cells, kinds=kinds, over_time=over_time
     )
+    templates.globals.update(findings=findings, memory_graph=memory_graph, route_icon=cache(route_icon))
+    templates.globals.update(wording=wording, routes=ROUTES, most_cells=MOST_CELLS, Path=Path)
+    return templates
+
+
+def _write(folder: Path, template: str, **context: Any) -> Path:
+    write_atomically(folder / "report.html", _templates().get_template(template).render(context))
     return folder / "report.html"
