@@ -43,6 +43,8 @@ class CacheFolder:
         return stored[32:] if stored[:32] == _checksum(key, stored[32:]) else None
 
     def write(self, key: str, content: bytes) -> None:
+        if len(content) > (1 - SLACK) * self.limit:  # It would push out every other entry, and then itself.
+            return
         partial = self.path / f"{uuid.uuid4().hex}.partial"
         try:
             self.path.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ import platform
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from lifelong.streams.task import Examples, hash_arrays
 
-PACKAGES = ("torch", "numpy", "scipy", "scikit-learn")
+PACKAGES = ("torch", "torchvision", "timm", "numpy", "scipy", "scikit-learn")
 
 
 class Uncacheable(Exception):
@@ -61,4 +61,5 @@ def code_fingerprint() -> str:
     folders = [Path(str(files(f"lifelong.{package}"))) for package in ("streams", "agent", "simulator")]
     source = b"".join(file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py")))
     machine = platform.machine(), torch.backends.cpu.get_cpu_capability(), platform.python_version()
-    return fingerprint([hashlib.sha256(source).hexdigest(), machine, list(map(version, PACKAGES))])
+    versions = [(name, found.version) for name in PACKAGES for found in distributions(name=name)]
+    return fingerprint([hashlib.sha256(source).hexdigest(), machine, versions])

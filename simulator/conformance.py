@@ -1,6 +1,6 @@
 """Checks for the authors of policies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -30,15 +30,18 @@ QUICK = {"preset": "fast", "epochs": 2, "generation": {"steps": 2, "width": 8}}
 
 
 def check_policy(
-    policy: object, options: Mapping[str, Any] | None = None, kinds: Sequence[str] = ("classification",)
+    policy: object,
+    options: Mapping[str, Any] | None = None,
+    kinds: tuple[str, ...] | list[str] = ("classification",),
 ) -> None:
     """Raise `InputError` unless the policy behaves on a few tiny tasks of these kinds.
 
     Its routes must be legal and have reasons, on an empty memory too. The same seed must give the same
     routes. A new copy, given its `state_dict` midway, must go on as the first did.
     """
-    for kind in set(kinds) - TASKS.keys():
-        raise InputError(unknown_name("task kind", kind, TASKS))
+    for kind in kinds:
+        if kind not in TASKS:
+            raise InputError(unknown_name("task kind", kind, TASKS))
     tasks = [task for kind in TASKS if kind in kinds for task in TASKS[kind]]
     scenario = build_scenario({"name": "check", "tasks": tasks, "agent": QUICK}, None, "check_policy")
     trials, runtime = list(Stream.from_spec(scenario, 0)), make_runtime("cpu", cache=True)

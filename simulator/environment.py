@@ -10,7 +10,17 @@ from gymnasium import spaces
 
 from lifelong.agent.agent import Agent
 from lifelong.agent.observation import Observation
-from lifelong.agent.policies.actions import ACTIONS, BOUND, FEATURES, action_routes, encode, route_of
+from lifelong.agent.policies.actions import (
+    ACTIONS,
+    BOUND,
+    FEATURES,
+    action_mask,
+    action_number,
+    action_routes,
+    encode,
+    route_of,
+    unmasked,
+)
 from lifelong.agent.routes import Route
 from lifelong.agent.runtime import make_runtime
 from lifelong.simulator.runner import open_stream
@@ -18,7 +28,6 @@ from lifelong.simulator.scenario import Overrides, resolve_scenario
 from lifelong.simulator.simulation import Simulation
 from lifelong.streams.errors import InputError
 from lifelong.streams.schema import ordered
-from lifelong.streams.task import Trial
 
 MOST_SIMULATIONS, MOST_DECISIONS = 64, 200_000
 # The tasks learned so far, each with its action.
@@ -104,32 +113,27 @@ class RoutingEnv(gymnasium.Env[np.ndarray, np.int64]):
     def step(self, action: np.int64) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         if self._is_over:
             raise gymnasium.error.ResetNeeded("the episode is over, or has not begun; call reset")
-        routes = self._view().routes
-        route_of(routes, action)
-        number = int(np.asarray(action).item())
-        is_masked = routes[number] is None
-        self._history += ((self._order[len(self._history)], 0 if is_masked else number),)
-        try:
-            if self._history not in self._results:
-                self._simulation(self._history)
-        except BaseException:
-            self._history = self._history[:-1]
-            raise
-        reward, facts = self._results[self._history]
+        number = action_number(action)
+        taken = unmasked(self._view().routes, number)
+        history = (*self._history, (self._order[len(self._history)], taken))
+        if history not in self._results:
+            self._simulation(history)
+        self._history = history
+        reward, facts = self._results[history]
         features = np.zeros(FEATURES, np.float32) if self._is_over else self._view().features.copy()
         return (
             features,
             reward,
             self._is_over,
             False,
-            facts | {"masked": is_masked, "action_mask": self.action_masks()},
+            facts | {"masked": taken != number, "action_mask": self.action_masks()},
         )
 
     def action_masks(self) -> np.ndarray:
         """True for each action that is on offer; sb3-contrib looks for this name."""
         if self._is_over:
             return np.arange(ACTIONS) == 0
-        return np.array([route is not None for route in self._view().routes])
+        return action_mask(self._view().routes)
 
     @property
     def _is_over(self) -> bool:
@@ -146,9 +150,8 @@ class RoutingEnv(gymnasium.Env[np.ndarray, np.int64]):
         def look(seen: Observation) -> View:
             return View(encode(seen), action_routes(seen))
 
-        simulation, trial = self._simulation(history).fork(), self._trials[task]
-        assert isinstance(trial, Trial)
-        simulation.observe(trial)
+        simulation = self._simulation(history).fork()
+        simulation.observe(self._trials[task])
         self._views.keep((history, task), simulation.consult(look))
         return simulation
 

@@ -8,6 +8,7 @@ from lifelong.agent.meter import Meter
 from lifelong.agent.policies.actions import action_routes
 from lifelong.agent.routes import Route
 from lifelong.simulator.objective import Account
+from lifelong.streams.seeds import owned_randomness
 from lifelong.streams.task import Task
 
 
@@ -26,11 +27,12 @@ def try_routes(
     """Each shortlisted route's gain in the objective. The agent is left as it was, and `meter` pays."""
     agent = agent.fork(replace(agent.runtime, meter=meter))
     with meter.phase("affinity"):
-        shortlist = filter(None, action_routes(agent.observe(task).observation))
+        encounter = agent.observe(task)
+        task, shortlist = encounter.task, filter(None, action_routes(encounter.observation))
     gains = {}
     for route in dict.fromkeys([*shortlist, *also]):
         fork = agent.fork()
         learned = fork.learn(fork.observe(task), route)
-        with meter.phase("evaluation"):
+        with meter.phase("evaluation"), owned_randomness(agent.seed):
             gains[route] = account.after(fork, task.name, task.validation, learned).value - account.value
     return gains

@@ -30,11 +30,15 @@ def action_routes(seen: Observation) -> list[Route | None]:
     routes: list[Route] = [Fresh(), Search()]
     for candidate in nearest_candidates(seen, choices.experts):
         routes += [kind(candidate.expert) for kind in ROUTES_OF_AN_EXPERT]
-    offered = [
-        route if route in seen.routes and route.name in ("fresh", *choices.routes) else None
-        for route in routes
-    ]
-    return offered + [None] * (ACTIONS - len(offered))
+    names = "fresh", *choices.routes
+    wanted = [route if route in seen.routes and route.name in names else None for route in routes]
+    if not any(wanted):  # Under a size cap, even `Fresh` can be illegal.
+        raise InputError(f"none of objective.routes is legal; add {seen.routes[0].name!r} to them")
+    return wanted + [None] * (ACTIONS - len(wanted))
+
+
+def action_mask(routes: list[Route | None]) -> np.ndarray:
+    return np.array([route is not None for route in routes])
 
 
 def encode(seen: Observation) -> np.ndarray:
@@ -53,13 +57,22 @@ def encode(seen: Observation) -> np.ndarray:
     return np.pad(np.array(features, dtype=np.float32).clip(-BOUND, BOUND), (0, FEATURES - len(features)))
 
 
-def route_of(routes: list[Route | None], action: Any) -> Route:
-    """A masked action means `Fresh`, which is always legal."""
-    if not (np.size(action) == 1 and np.asarray(action).dtype.kind in "iu" and 0 <= action < ACTIONS):
+def action_number(action: Any) -> int:
+    given = np.asarray(action)
+    if not (given.size == 1 and given.dtype.kind in "iu" and 0 <= given.item() < ACTIONS):
         raise InputError(f"an action is a whole number from 0 to {ACTIONS - 1}, not {action!r}")
-    number = int(np.asarray(action).item())
-    route = routes[number]
-    return route.because(f"action {number}") if route else Fresh(reason=f"action {number} is masked")
+    return int(given.item())
+
+
+def unmasked(routes: list[Route | None], action: int) -> int:
+    """A masked action stands for the first on offer, which is `Fresh` wherever that is legal."""
+    return action if routes[action] else next(number for number, route in enumerate(routes) if route)
+
+
+def route_of(routes: list[Route | None], action: int) -> Route:
+    route = routes[unmasked(routes, action)]
+    assert route
+    return route.because(f"action {action}" if routes[action] else f"action {action} is masked")
 
 
 def as_policy(choose: Callable[[np.ndarray, np.ndarray], Any]) -> Callable[[Observation], Route]:
@@ -67,6 +80,6 @@ def as_policy(choose: Callable[[np.ndarray, np.ndarray], Any]) -> Callable[[Obse
 
     def learned(seen: Observation) -> Route:
         features, routes = encode(seen), action_routes(seen)
-        return route_of(routes, choose(features, np.array([route is not None for route in routes])))
+        return route_of(routes, action_number(choose(features, action_mask(routes))))
 
     return learned

@@ -11,7 +11,7 @@ from lifelong.simulator.matrix_file import inert
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": "$<$", ">": "$>$", "[": "{[}", "±": r"$\pm$", "√": r"$\surd$"},
+    **{"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}", "\n": " ", "±": r"$\pm$", "√": r"$\surd$"},
 }
 
 
@@ -30,9 +30,13 @@ def as_markdown(comparison: Comparison) -> str:
     def escaped(text: str) -> str:
         return re.sub(r"([\\`*_<>\[\]|&])", r"\\\1", " ".join(text.split()))
 
-    header, *rows = ("| " + " | ".join(map(escaped, row)) + " |" for row in comparison.table())
-    rule = "|---|" + "--:|" * len(comparison.quantities)
-    return "\n".join([header, rule, *rows, "", escaped(f"{comparison.scenario}: {comparison.caption}."), ""])
+    table = [list(map(escaped, row)) for row in comparison.table()]
+    first, *widths = (max(3, *map(len, column)) for column in zip(*table, strict=True))
+    table.insert(1, ["-" * first, *(":".rjust(width, "-") for width in widths)])
+    lines = [
+        f"| {' | '.join([name.ljust(first), *map(str.rjust, cells, widths)])} |" for name, *cells in table
+    ]
+    return "\n".join([*lines, "", escaped(f"{comparison.scenario}: {comparison.caption}."), ""])
 
 
 def as_latex(comparison: Comparison) -> str:

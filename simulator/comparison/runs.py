@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from lifelong.agent.runtime import make_runtime
@@ -19,16 +20,6 @@ from lifelong.simulator.wording import percent
 from lifelong.streams.errors import InputError
 
 REFERENCE = "independent"
-
-
-class _Steps(Watcher):
-    """Passes on a run's training bars, and keeps its lines to itself."""
-
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
-
-    def advanced(self, label: str, done: int, total: int) -> None:
-        self._watcher.advanced(label, done, total)
 
 
 def compare_policies(
@@ -55,7 +46,7 @@ def compare_policies(
     jobs = [
         replace(
             template,
-            policy=deepcopy(policy),  # A policy with state starts each run as it was given.
+            policy=_portable(policy),
             name=name,
             seed=seed,
             regret=template.regret and name in shown,
@@ -66,23 +57,28 @@ def compare_policies(
         for number, (name, policy) in enumerate(named.items(), 1)
     ]
     runs: dict[int, dict[str, Any]] = {}
-    failures: list[dict[str, Any]] = []
+    failures: dict[int, dict[str, Any]] = {}
     try:
         watcher.task_started("runs", 0, len(jobs))
-        for done, (index, future) in enumerate(finished_jobs(jobs, processes, scheduler, _Steps(watcher)), 1):
-            job, error = jobs[index], future.exception()
+        ended = finished_jobs(jobs, min(processes, len(jobs)), scheduler, watcher)
+        for done, (index, future) in enumerate(ended, 1):
+            job = jobs[index]
+            error = (
+                ConnectionError("the scheduler gave the run up") if future.cancelled() else future.exception()
+            )
             if error:
                 problem = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-                failures.append({"policy": job.name, "seed": job.seed, "error": problem})
+                failures[index] = {"policy": job.name, "seed": job.seed, "error": problem}
             else:
                 runs[index] = future.result()
-            outcome = f"failed: {problem}" if error else percent(runs[index]["average_accuracy"])
+            accuracy = None if error else runs[index]["average_accuracy"]
+            outcome = f"failed: {problem}" if error else "done" if accuracy is None else percent(accuracy)
             watcher.note(f"[{done}/{len(jobs)}] {job.name}, seed {job.seed}: {outcome}")
             watcher.task_started("runs", done, len(jobs))
     finally:
-        finished = [runs[index] for index in sorted(runs)]
+        finished, failed = ([found[index] for index in sorted(found)] for found in (runs, failures))
         comparison = Comparison.of(
-            str(folder), template.scenario.name, shown, seeds, finished, reference, failures
+            str(folder), template.scenario.name, shown, seeds, finished, reference, failed
         )
         if runs or failures:
             _publish(comparison)
@@ -105,6 +101,11 @@ def _named(template: Job, policies: Sequence[object] | Mapping[str, object]) -> 
                 f"{count} policies are named {name!r}; in Python, a dictionary can name them apart"
             )
     return dict(zip(names, given, strict=True))
+
+
+def _portable(policy: object) -> object:
+    """A worker has its own working folder, and a policy with state starts each run as it was given."""
+    return str(Path(policy).absolute()) if isinstance(policy, str) and ".py:" in policy else deepcopy(policy)
 
 
 def _publish(comparison: Comparison) -> None:

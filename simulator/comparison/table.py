@@ -27,10 +27,11 @@ QUANTITIES = {
     "seconds": Quantity("Seconds"),
     "flops": Quantity("TFLOPs", 1e-12),
     "parameters": Quantity("Parameters (M)", 1e-6),
+    "memory_bytes": Quantity("Stored (MB)", 1e-6),
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison:
     """An estimate has a `mean`, half its 95% `interval`, and its count of `seeds`.
 
@@ -86,6 +87,14 @@ class Comparison:
     def summary(self) -> dict[str, Any]:
         return asdict(self)
 
+    def __repr__(self) -> str:
+        """The table in Markdown, which reads well as plain text too."""
+        from lifelong.simulator.comparison.exports import as_markdown
+
+        return as_markdown(self)
+
+    _repr_markdown_ = __repr__
+
     @property
     def caption(self) -> str:
         count = len(self.seeds)
@@ -104,7 +113,7 @@ class Comparison:
         keys = [
             key for key in self.quantities if key in ("average_accuracy", "forgetting", "objective", *METRICS)
         ]
-        return self._rows(f"Less {next(iter(self.policies))}", self.paired, keys, "+")
+        return self._rows(f"Minus {next(iter(self.policies))}", self.paired, keys, "+")
 
     def _rows(
         self, corner: str, found: dict[str, dict[str, Estimate]], keys: list[str], sign: str
@@ -123,10 +132,13 @@ class Comparison:
 def _forward_transfer(run: Run, alone: Run | None) -> float | None:
     if alone is None or run["backward_transfer"] is None:
         return None
-    pairs = zip(run["tasks"], alone["tasks"], strict=True)
-    return fmean(
-        [ours["score"] - theirs["score"] for ours, theirs in pairs if ours["metric"] == "accuracy"][1:]
-    )
+    pairs = [
+        (ours["score"], theirs["score"])
+        for ours, theirs in zip(run["tasks"], alone["tasks"], strict=True)
+        if ours["metric"] == "accuracy"
+    ]
+    gains = [ours - theirs for ours, theirs in pairs[1:] if None not in (ours, theirs)]
+    return fmean(gains) if gains else None
 
 
 def _by_seed(runs: Iterable[Run], key: str) -> dict[int, float]:
@@ -154,8 +166,6 @@ def _cell(estimate: Estimate, quantity: Quantity, sign: str) -> str:
     )
     if quantity.scale == 100:
         return f"{mean:{sign}z.1f}" + ("" if half is None else f" ± {half:.1f}")
-    return (
-        (sign if mean and mean > 0 else "")
-        + number(mean)
-        + ("" if half is None else f" ± {number(float(f'{half:.2g}'))}")
-    )
+    # A quantity that is the same for every seed has an interval of 0, give or take rounding.
+    spread = f" ± {number(float(f'{half:.2g}'))}" if half and half > 1e-9 * abs(mean or 0) else ""
+    return (sign if mean and mean > 0 else "") + number(mean) + spread

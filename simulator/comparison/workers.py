@@ -1,10 +1,11 @@
 """Runs jobs here, in local processes or on a Dask cluster, all as futures of one executor."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -25,9 +26,20 @@ def work(job: Job, watcher: Watcher | None = None) -> dict[str, Any]:
     """A run's summary. A worker that died may have left a part of this run, and that is left alone."""
     assert job.out
     folders = (job.out if attempt == 1 else Path(f"{job.out}-attempt-{attempt}") for attempt in count(1))
-    with _ONE_AT_A_TIME:
+    # Local workers share the command's standard output, where a policy's prints would spoil the JSON.
+    with _ONE_AT_A_TIME, redirect_stdout(sys.stdout if watcher else sys.stderr):
         unused = next(folder for folder in folders if not folder.exists())
         return run_job(replace(job, out=unused), watcher or Watcher(), time.perf_counter()).summary()
+
+
+class _Bars(Watcher):
+    """Passes on a run's training bars, and keeps its lines to itself."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+
+    def advanced(self, label: str, done: int, total: int) -> None:
+        self._watcher.advanced(label, done, total)
 
 
 class _Here(Executor):
@@ -70,7 +82,7 @@ def _executor(processes: int, scheduler: str | None, watcher: Watcher) -> Iterat
         finally:
             get_reusable_executor(processes, env=limits).shutdown(kill_workers=True)
     else:
-        yield lambda: _Here(watcher)
+        yield lambda: _Here(_Bars(watcher))
 
 
 def finished_jobs(
@@ -85,7 +97,7 @@ def finished_jobs(
                 running[executor().submit(work, jobs[waiting[0]])] = waiting[0]
                 del waiting[0]
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                if isinstance(future.exception(), BrokenExecutor):
+                if not future.cancelled() and isinstance(future.exception(), BrokenExecutor):
                     suspects.append(running.pop(future))
                 else:
                     yield running.pop(future), future
