@@ -12,7 +12,7 @@ from statistics import median
 
 import numpy as np
 import torch
-from common import print_header, print_machine, print_row, print_target
+from common import print_header, print_machine, print_row, print_target, spread
 from PIL import Image
 
 import lifelong
@@ -109,7 +109,14 @@ def prediction() -> None:
     for colour, name in enumerate(("red", "green")):
         save_photos(Path("photos/colours", name), 20, colour, rng)
     files = save_photos(Path("new"), IMAGES, 0, rng)
-    overrides = {"agent.epochs": 1, "agent.flip": "never"}
+    print_header("agent.flip", f"Decoding {IMAGES:,} JPEG files and one bare pass (s)", "predict (s)")
+    ratios = {flip: prediction_ratio(files, flip) for flip in ("never", "always")}
+    print_target("predict over its floor", ratios["never"], at_most=1.5)
+    print_target("the same, where answers average over mirror images", ratios["always"], at_most=1.5)
+
+
+def prediction_ratio(files: list[Path], flip: str) -> float:
+    overrides = {"agent.epochs": 1, "agent.flip": flip}
     result = lifelong.run("photos", overrides=overrides, device="cpu", cache=False, progress=False)
     (expert, record), runtime = load_memory(result).solver_of("colours"), make_runtime("cpu")
     network = expert.network(runtime.device)
@@ -123,10 +130,8 @@ def prediction() -> None:
         lifelong.predict(result, files, "colours", device="cpu", progress=False)
 
     floors, ours = zip(*((seconds(bare), seconds(predict)) for _ in range(REPEATS)), strict=True)
-    print_header(f"{IMAGES:,} JPEG files", f"Seconds, median of {REPEATS}")
-    print_row("Decoding and the bare network", f"{median(floors):.2f}")
-    print_row("predict", f"{median(ours):.2f}")
-    print_target("predict over its floor", median(ours) / median(floors), at_most=1.5)
+    print_row(flip, spread(floors, digits=2), spread(ours, digits=2))
+    return median(ours) / median(floors)
 
 
 def main() -> None:

@@ -5,12 +5,14 @@ from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
+from lifelong.agent.learners import kind_of
 from lifelong.agent.memory import Memory
 from lifelong.agent.recognition import Recogniser
 from lifelong.agent.runtime import Runtime
 from lifelong.simulator.exams import EXAMS
 from lifelong.simulator.exams.exam import Exam, Hall, Score
 from lifelong.simulator.exams.task_unknown import TaskUnknown
+from lifelong.simulator.journal import Entry
 from lifelong.simulator.scoring_plan import Measurements, ScoringPlan
 from lifelong.streams.seeds import owned_randomness
 from lifelong.streams.task import Examples, Trial
@@ -42,30 +44,32 @@ class Examiner:
     def admit(self, position: int, trial: Trial) -> HeldOut:
         task, hall = trial.task, self._hall
         with hall.runtime.meter.phase("evaluation"), owned_randomness(hall.seed):
-            is_inferred = self._plan.infers_task(task.kind)
+            is_inferred = self._competes(task.kind) and not trial.episodes
             exam = TaskUnknown(trial) if is_inferred else EXAMS.load(task.kind)(trial, hall)
         self._held_out[position] = held_out = HeldOut(task.name, exam, task.validation)
-        self._inferred |= {position} if is_inferred else set()
+        if is_inferred:
+            self._inferred.add(position)
         return held_out
 
     def held_out(self, position: int) -> HeldOut | None:
         if position not in self._held_out:
             with self._hall.runtime.meter.phase("loading"):
                 trial = self.recall(position)
-            self._held_out[position] = trial and self.admit(position, trial)
+            self._held_out[position] = self.admit(position, trial) if trial else None
         return self._held_out[position]
 
     def validation(self, position: int) -> Examples | None:
         held_out = self.held_out(position)
         return held_out.validation if held_out else None
 
-    def replay(self, position: int, kind: str, scores: Measurements) -> None:
+    def replay(self, position: int, entry: Entry) -> None:
         """Take note of a step that an earlier process made."""
-        self._inferred |= {position} if self._plan.infers_task(kind) else set()
-        self._scores |= scores
+        if self._competes(entry.kind) and "episodes" not in entry.details.get(position, {}):
+            self._inferred.add(position)
+        self._scores |= entry.scores
 
     def examine(
-        self, memory: Memory, position: int, moved: Set[int]
+        self, memory: Memory, position: int, kind: str, moved: Set[int]
     ) -> tuple[Measurements, dict[int, Score]]:
         """The scores that changed with the task at `position`, and the full marks of those measured."""
         marks: dict[int, Score] = {}
@@ -75,6 +79,7 @@ class Examiner:
                 marks[task] = self._sit(held_out, memory)
             return marks[task].value if held_out else None
 
+        moved = moved | self._inferred if self._competes(kind) else moved
         changed = self._plan.measure(position, moved, self._scores, take, self._inferred)
         self._scores |= changed
         return changed, marks
@@ -84,6 +89,10 @@ class Examiner:
         for task in sorted(self._inferred):
             if self._scores[task] is not None and (held_out := self.held_out(task)):
                 self._sit(held_out, memory)
+
+    def _competes(self, kind: str) -> bool:
+        """Whether such a task's classes are among the answers to other tasks' rows."""
+        return self._plan.setting != "task" and kind_of(kind).family == "classifier"
 
     def _sit(self, held_out: HeldOut, memory: Memory) -> Score:
         exam, hall = held_out.exam, self._hall

@@ -1,6 +1,8 @@
 """Answers new inputs from a run's memory."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,6 +10,7 @@ from torch import Tensor
 
 from lifelong.agent.causal.tarnet import Tarnet
 from lifelong.agent.memory import Memory
+from lifelong.agent.meter import Meter
 from lifelong.agent.networks.network import conform
 from lifelong.agent.recognition import Recogniser
 from lifelong.agent.records import Expert, TaskRecord
@@ -21,6 +24,14 @@ from lifelong.simulator.watcher import Watcher
 from lifelong.streams.errors import InputError, unknown_name
 
 Answer = dict[str, Any]
+
+
+class _Unmetered(Meter):
+    """Prediction has no ledger, and counting FLOPs would add a second of torch's imports."""
+
+    @contextmanager
+    def count(self, known: dict[Hashable, int] | None = None, key: Hashable = None) -> Iterator[None]:
+        yield
 
 
 def answerable(result: Result, task: str | None) -> list[str]:
@@ -39,7 +50,9 @@ def predict_inputs(
     result: Result, inputs: Any, task: str | None, passed: AgentSettings, device: str, watcher: Watcher
 ) -> list[Answer]:
     names, memory = answerable(result, task), load_memory(result, passed, task)
-    runtime = make_runtime(device, result.manifest.scenario["agent"]["precision"])
+    runtime = replace(
+        make_runtime(device, result.manifest.scenario["agent"]["precision"]), meter=_Unmetered()
+    )
     recogniser, answers = Recogniser(runtime), list[Answer]()
     for batch in batches_of(inputs, [memory.solver_of(name)[1] for name in names], watcher):
         if len(batch.tasks) == 1:

@@ -21,10 +21,6 @@ class ScoringPlan:
     task_count: int = 0
     checkpoints: int = CHECKPOINTS
 
-    def infers_task(self, kind: str) -> bool:
-        """Whether tasks of this kind are scored without being told apart."""
-        return self.setting != "task" and kind == "classification"
-
     def is_checkpoint(self, position: int) -> bool:
         done, count = position + 1, self.task_count
         return done >= count or done * self.checkpoints // count > position * self.checkpoints // count
@@ -39,15 +35,13 @@ class ScoringPlan:
     ) -> Measurements:
         """What changes in `known` after the task at `position`, given the tasks that it may have `moved`.
 
-        The `inferred` tasks compete with each other, so they move together.
+        To measure one of the `inferred` tasks takes the whole memory, so they always wait for a checkpoint.
         """
         if self.is_checkpoint(position):
             due = {*moved, *(task for task, value in known.items() if value is None)}
-            due |= inferred if due & inferred else set()
         else:
             due = set(moved if len(moved) <= MOST_RESCORED else {position}) - inferred
-        lapsed = {*moved, *(inferred if moved & inferred else ())} - due
-        found = dict.fromkeys(lapsed) | {task: take(task) for task in sorted(due)}
+        found = dict.fromkeys(moved - due) | {task: take(task) for task in sorted(due)}
         return {
             task: value
             for task, value in found.items()

@@ -98,7 +98,7 @@ class Simulation:
         examiner = self._examiner
         self.agent.memory, examiner.recall = memory, recall
         for position, entry in enumerate(journal):
-            examiner.replay(position, entry.kind, entry.scores)
+            examiner.replay(position, entry)
             self.account.post(entry.name, entry.utilities, entry.charges)
             self._board.add(position, entry.metric, entry.scores)
             if ahead:
@@ -163,7 +163,7 @@ class Simulation:
         del self._encounter
         with meter.phase("evaluation"), owned_randomness(self.agent.seed):
             posting = self.account.after(self.agent, task.name, task.validation, learned, accounting)
-            scores, marks = self._examiner.examine(memory, position, moved_by(learned, self.agent))
+            scores, marks = self._examiner.examine(memory, position, task.kind, moved_by(learned, self.agent))
         self.account.post(task.name, posting.utilities, posting.charges)
         self._board.add(position, metric, scores)
         changes = memory.take_changes()

@@ -135,3 +135,10 @@ def test_a_much_shared_expert_is_scored_again_only_at_checkpoints(monkeypatch):
     assert np.array_equal(sparse.scores[is_measured], full.scores[is_measured])
     assert (sparse.objective, sparse.backward_transfer) == (full.objective, full.backward_transfer)
     assert sparse.journal[3].objective is None
+
+
+def test_a_task_scored_by_episodes_still_competes_with_the_others():
+    first, second = vector_tasks((0, 1), (2, 3), distance=1)
+    del second["train_size"]
+    result = run([first, second | {"kind": "few-shot", "episodes": 2, "ways": 2, "queries": 5}])
+    assert result.tasks[0].final_score < result.tasks[0].score and result.tasks[1].details["episodes"] == 2
