@@ -1,4 +1,4 @@
-"""Kills runs at random moments and resumes them, then times `predict`. About four minutes; needs `fork`."""
+"""Kills runs at random moments and resumes them, then times `predict`. About five minutes; needs `fork`."""
 
 import argparse
 import multiprocessing

@@ -11,6 +11,7 @@ from lifelong.console import watching
 from lifelong.simulator.affinity_table import AffinityTable
 from lifelong.simulator.matrix_file import matrix_of, read_matrix, read_scores, stated_setting
 from lifelong.simulator.metrics import matrix_metrics
+from lifelong.simulator.own_matrix import matrix_with_gaps
 from lifelong.simulator.passed_again import passed_settings
 from lifelong.simulator.result import Result
 from lifelong.simulator.run_folder import (
@@ -259,7 +260,9 @@ def metrics(scores: Any, *, alone: Scores | None = None, untrained: Scores | Non
         setting, matrix = source.setting, source.accuracies
         others = {"by_metric": source.by_metric} if source.by_metric else {}
     elif isinstance(source, Path):
-        setting, matrix = stated_setting(source), read_matrix(source)
+        setting = stated_setting(source)
+        with_gaps = matrix_with_gaps(source) if setting else None
+        matrix = read_matrix(source) if with_gaps is None else with_gaps
     else:
         setting, matrix = None, matrix_of(source)
     if isinstance(_opened(untrained), Result):

@@ -111,7 +111,8 @@ def test_a_long_stream_is_scored_at_checkpoints_and_nothing_stale_is_shown(cli):
         "average_incremental_accuracy": averages.mean(),
         "learning_curve_area": (averages[0] / 2 + averages[1] + averages[2] / 2) / 2,
     }
-    for found in (sparse.summary(), json.loads(cli("metrics", "run", "--json")[1])):
+    read = [json.loads(cli("metrics", source, "--json")[1]) for source in ("run", "run/scores.csv")]
+    for found in (sparse.summary(), *read):
         assert {name: found[name] for name in by_definition} == pytest.approx(by_definition)
     assert cli("report", "run")[0] == 0 and "class-incremental" in Path("run/report.html").read_text()
 
