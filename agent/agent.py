@@ -128,7 +128,7 @@ class Agent:
         task, cell = encounter.task, getattr(route, "cell", None)
         own = self.memory.tasks_of(source) if source else []
         rivals = [one for one in encounter.observation.candidates[::-1] if source and one.expert != source]
-        others = [self.memory[task_node(name)] for one in rivals for name in one.tasks]
+        others = [self.memory[task_node(name)] for one in rivals for name in one.tasks[:MOST_PROTECTED_TASKS]]
         old_tasks = kind_of(task.kind).recall(route, own, others)
         # A study's seed leaves out its arms, so that swapping them swaps the results exactly.
         rows = task.train

@@ -78,7 +78,8 @@ class Memory:
 
     def tasks_of(self, expert: str) -> list[TaskRecord]:
         """The tasks that an expert solves, oldest first."""
-        return [self[task] for task, relations in self._graph.succ[expert].items() if "solves" in relations]
+        records = self._graph.nodes(data="record")
+        return [records[node] for node in self._graph.successors(expert) if node.startswith(task_node(""))]
 
     def expert_node_of(self, task: str) -> str:
         pred = self._graph.pred[task_node(task)]

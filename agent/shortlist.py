@@ -30,16 +30,16 @@ def shortlist(memory: Memory, task: Task, summary: Tensor, size: int) -> dict[st
     The expert used last is always among them.
     """
     kind = kind_of(task.kind)
-    usable = {
-        record.name: (expert, record)
-        for expert in memory.nodes("expert")
-        if memory[expert].architecture.family == kind.family
-        for record in memory.tasks_of(expert)
-        if kind.serves(memory[expert], record, task)
-    }
-    if not usable:
+    pairs: list[tuple[str, TaskRecord]] = []
+    for node in memory.nodes("expert"):
+        if (expert := memory[node]).architecture.family == kind.family:
+            records = memory.tasks_of(node)
+            # An expert's many tasks have few forms of input among them.
+            forms = {(record.shape, record.columns): record for record in records}
+            served = {form for form, record in forms.items() if kind.serves(expert, record, task)}
+            pairs += [(node, record) for record in records if (record.shape, record.columns) in served]
+    if not pairs:
         return {}
-    pairs = list(usable.values())
     gaps = (torch.stack([record.tensors["summary"] for _, record in pairs]) - summary).norm(dim=1)
     ranked: dict[str, list[TaskRecord]] = {}
     for index in gaps.argsort(stable=True).tolist():

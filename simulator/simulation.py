@@ -9,6 +9,7 @@ from copy import copy, deepcopy
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
+from lifelong.agent import backbone
 from lifelong.agent.agent import Agent, Encounter
 from lifelong.agent.memory import Changes, Memory
 from lifelong.agent.meter import Meter
@@ -78,7 +79,7 @@ class Simulation:
         self._board, self._ledger = Scoreboard(), Ledger()
         self._encounter: Encounter
         self._metric: str
-        self._held_out_sha256: str
+        self._digests: tuple[str, str]
 
     def fork(self) -> "Simulation":
         """A simulation that goes its own way from here, between two steps."""
@@ -96,7 +97,8 @@ class Simulation:
         `recall` gives its trials again: when a step needs them, or `ahead` of all steps and off the ledger.
         """
         examiner = self._examiner
-        self.agent.memory, examiner.recall = memory, recall
+        self.agent.memory = memory
+        examiner.recall = lambda position: (trial := recall(position)) and self._encoded(trial)
         for position, entry in enumerate(journal):
             examiner.replay(position, entry)
             self.account.post(entry.name, entry.utilities, entry.charges)
@@ -112,6 +114,7 @@ class Simulation:
         task, gains, has_trial = trial.task, {}, regret or isinstance(policy.owner, Oracle)
         with about(f"task {task.name!r}"):
             self.observe(trial)
+            task = self._encounter.task
             if isinstance(policy.owner, Oracle):
                 gains = try_routes(self.agent, self.account, task, scratch := Meter())
                 self.agent.runtime.meter.replay(
@@ -138,10 +141,19 @@ class Simulation:
 
     def observe(self, trial: Trial) -> None:
         """Bring in the next task."""
+        self._digests = trial.task.train.digest(), held_out_digest(trial)
+        trial = self._encoded(trial)
         self._metric = self._examiner.admit(len(self.account.names), trial).exam.metric
-        self._held_out_sha256 = held_out_digest(trial)
         with self.agent.runtime.meter.phase("affinity"):
             self._encounter = self.agent.observe(trial.task)
+
+    def _encoded(self, trial: Trial) -> Trial:
+        """Under a backbone, test rows too pass through it only once."""
+        agent, task = self.agent, self.agent.encode(trial.task)
+        if task is trial.task:
+            return trial
+        with agent.runtime.meter.phase("evaluation"):
+            return replace(trial, task=task, test=backbone.features(trial.test, agent.memory, agent.runtime))
 
     def consult(self, look: Callable[[Observation], T]) -> T:
         """Show the observed task to a policy, and charge what it measures."""
@@ -177,8 +189,8 @@ class Simulation:
             source_task=learned.source_task,
             expert=learned.expert,
             train_size=len(task.train),
-            data_sha256=task.train.digest(),
-            held_out_sha256=self._held_out_sha256,
+            data_sha256=self._digests[0],
+            held_out_sha256=self._digests[1],
             scores=scores,
             details={position: mark.details for position, mark in marks.items() if mark.details},
             metrics=self._board.metrics(),

@@ -7,6 +7,7 @@ MEASURES = Registry(
     "lifelong.measures",
     {
         "probe": (".affinity.probe:PROBE", "leave-one-out error of a ridge head on the source's features"),
+        "shift": (".affinity.shift:SHIFT", "how far the inputs have moved, in pixels and in features"),
         "prototype": (".affinity.prototype:PROTOTYPE", "PAR's distance between class means"),
         "fisher": (".affinity.fisher:FISHER", "the source's and the target's ε-networks, on the target"),
         "fisher-source": (

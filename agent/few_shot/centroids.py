@@ -9,7 +9,7 @@ from torch.nn import functional
 from lifelong.agent.training.ridge import Head
 from lifelong.streams.task import Examples
 
-SHRINKAGE = 2.0
+SHRINKAGE = 6.0
 TEMPERATURE = 10.0
 
 

@@ -30,10 +30,10 @@ class FewShot(Classification):
         route = lesson.route
         if isinstance(route, Transfer):
             method_of(route, "few-shot", "episodes")
-        source = fresh(lesson, runtime)[1] if isinstance(route, Fresh) else lesson.source
+        trained, source = fresh(lesson, runtime) if isinstance(route, Fresh) else (None, lesson.source)
         network = source.network(runtime.device)
         fit = fit_centroids(network, lesson, runtime, episodes=isinstance(route, Transfer))
         expert = None if isinstance(route, Reuse) else Expert.of(network)
-        outcome = outcome_of(lesson, fit.classifier, expert, runtime)
+        outcome = outcome_of(lesson, trained or fit.classifier, expert, runtime)
         embedding = {f"embedding/{name}": stored(tensor) for name, tensor in vars(fit.embedding).items()}
         return replace(outcome, tensors=outcome.tensors | embedding, notes=fit.notes)

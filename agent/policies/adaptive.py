@@ -1,9 +1,14 @@
 """The default policy."""
 
-from lifelong.agent.observation import Match, Observation
+import math
+
+from lifelong.agent.observation import Candidate, Match, Observation
 from lifelong.agent.policies.within_cap import within_cap
 from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Search, Transfer
+from lifelong.agent.training.probe import MOST_ROWS
 from lifelong.streams.schema import Section, Share
+
+FAMILIAR_SHIFT = 0.2
 
 
 class Adaptive(Section):
@@ -14,7 +19,7 @@ class Adaptive(Section):
 
     solved: Share = 0.01
     related: Share = 1.0
-    same: Share = 0.6
+    same: Share = 0.9
     small: Share = 0.25
     search_first: bool = False
 
@@ -31,20 +36,36 @@ class Adaptive(Section):
         return rules.get(seen.task.kind, self._classification)(seen, closest)
 
     def _classification(self, seen: Observation, closest: Match) -> Route:
-        error = f"the expert of {closest.task} has {closest.distance:.1%} probe error"
+        rows = seen.task.train_size
         if closest.distance <= self.solved:
-            return Reuse(closest.expert, reason=f"{error}: it already solves this task")
-        evidence = f"{error}, an untrained network {seen.difficulty:.1%}"
-        is_small = seen.task.train_size <= self.small * closest.train_size
-        if is_small and closest.distance <= self.same * seen.difficulty:
-            return Reuse(closest.expert, reason=f"{evidence}: related, with too few examples to improve it")
-        if closest.distance <= self.related * seen.difficulty:
-            return Transfer(closest.expert, reason=f"{evidence}: related")
-        return Fresh(reason=f"{evidence}: nothing in memory helps")
+            return Reuse(closest.expert, reason=f"{_evidence(closest)}: it already solves this task")
+        # On few rows a probe cannot part the experts, and the best-trained of them transfers best.
+        doubt = math.sqrt(closest.distance * (1 - closest.distance) / min(rows, MOST_ROWS))
+        tied = [one for one in seen.candidates if one.distance_by("probe") <= closest.distance + doubt]
+        tied.sort(key=lambda one: (-round(math.log(one.train_size, 4)), one.distance_by("probe")))
+        untrained = f"an untrained network {seen.difficulty:.1%}"
+        for one in tied:
+            helps = one.distance_by("probe") <= self.same * seen.difficulty or _is_one_shot(seen)
+            # Frozen features of other inputs may probe well and still lose many points to fine-tuning.
+            if rows <= self.small * one.train_size and helps and one.distance_by("shift") <= FAMILIAR_SHIFT:
+                verdict = "familiar inputs, with too few examples to improve it"
+                return Reuse(one.expert, reason=f"{_evidence(one)}, {untrained}: {verdict}")
+        if closest.distance <= self.related * seen.difficulty + doubt:
+            return Transfer(tied[0].expert, reason=f"{_evidence(tied[0])}, {untrained}: worth fine-tuning")
+        return Fresh(reason=f"{_evidence(closest)}, {untrained}: nothing in memory helps")
+
+
+def _evidence(one: Candidate) -> str:
+    return f"the expert of {one.task} has {one.distance_by('probe'):.1%} probe error"
+
+
+def _is_one_shot(seen: Observation) -> bool:
+    """With one example a class, every probe is always wrong."""
+    return seen.task.train_size < 2 * seen.task.classes
 
 
 def _few_shot(seen: Observation, closest: Match) -> Route:
-    if seen.task.train_size < 2 * seen.task.classes:  # With one example a class, every probe is always wrong.
+    if _is_one_shot(seen):
         largest = max(one.train_size for one in seen.candidates)
         alike = next(one for one in seen.candidates if one.train_size >= largest / 4)
         return Reuse(

@@ -35,6 +35,4 @@ class Par(Section):
     def _search(self, seen: Observation, reason: str) -> Route:
         if any(isinstance(route, Search) for route in seen.routes):
             return Search(self.search, reason=reason)
-        return Fresh(
-            reason=f"{reason}, but a search needs classification, the default network, validation rows and room"
-        )
+        return Fresh(reason=f"{reason}, but this task, network or size cap allows no search")

@@ -41,7 +41,7 @@ def credit_by_row(classifier: Classifier, rows: Examples, runtime: Runtime) -> T
 def clearly_beats(proposal: Tensor, incumbent: Tensor, saving: float) -> bool:
     """By more than the standard error of their paired credits. Later tasks inherit a lucky cell's faults."""
     lead = proposal - incumbent
-    return float(lead.mean()) + saving > float(lead.std()) / len(lead) ** 0.5
+    return bool(lead.mean() + saving > lead.std() / len(lead) ** 0.5)
 
 
 def search(

@@ -7,8 +7,10 @@ import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from support import THREE_TASKS, new_agent, scenario_of, simulate, tasks_of, teach
 
+import lifelong
 from lifelong import Fresh, InputError, Regularize, Reuse, Transfer
 from lifelong.agent.recognition import Moments, Recogniser, discriminant
+from lifelong.agent.runtime import Runtime
 from lifelong.agent.training.classifier import Classifier
 from lifelong.streams.stream import Stream
 from lifelong.streams.task import Examples
@@ -67,3 +69,18 @@ def test_the_agent_shares_once_the_cap_is_reached(policy):
 def test_a_cap_too_small_for_one_expert_is_named():
     with pytest.raises(InputError, match=r"agent\.max_parameters"):
         new_agent(max_parameters=1000).observe(tasks_of()[0])
+
+
+def test_a_run_passes_each_image_through_the_backbone_once(backbone, monkeypatch):
+    rows, features = [], Runtime.features
+
+    def counting(self, network, x):
+        rows.append(len(x) * (x.ndim == 4))
+        return features(self, network, x)
+
+    monkeypatch.setattr(Runtime, "features", counting)
+    overrides = {"tasks": THREE_TASKS, "agent": backbone, "setting": "class"}
+    result = lifelong.run("digits", "shared-distill", overrides=overrides, cache=False, progress=False)
+    trials = Stream.from_spec(scenario_of(), 0)
+    assert sum(rows) == sum(len(t.task.train) + len(t.task.validation) + len(t.test) for t in trials)
+    assert result.average_accuracy > 0.7

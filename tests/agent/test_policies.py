@@ -10,6 +10,7 @@ from support import THREE_TASKS, new_agent, simulate, tasks_of, teach, write_sce
 import lifelong
 from lifelong import Fresh, InputError, Reuse, Transfer
 from lifelong.agent.affinity.prototype import prototype_distance
+from lifelong.agent.affinity.shift import mean_shift
 from lifelong.streams.task import Examples
 
 REPEATED = [*THREE_TASKS[:2], THREE_TASKS[0] | {"name": "a again"}]
@@ -122,3 +123,16 @@ def test_a_users_policy_loads_from_a_file_a_module_or_an_entry_point(address, mo
     result = lifelong.run(write_scenario(), address, overrides=options, progress=False)
     assert [task.route for task in result.tasks] == ["fresh", "reuse", "reuse"]
     assert (result.experts, result.forgetting, result.journal[-1].policy_state) == (1, 0, {"calls": 30})
+
+
+def test_the_shift_of_gaussians_is_their_squared_gap_over_their_variance():
+    source, target = torch.randn(2, 40, 200, generator=torch.Generator().manual_seed(0))
+    assert mean_shift(source, target) < 0.02
+    assert mean_shift(source, target + 0.5) == pytest.approx(0.25, abs=0.04)
+
+
+def test_adaptive_reuses_for_familiar_inputs_and_fine_tunes_for_others():
+    large = {"name": "large", "data": "digits", "train_size": 500}
+    small = large | {"name": "small", "train_size": 50}
+    tasks = [large, small, small | {"name": "inverted", "transform": {"invert": True}}]
+    assert [entry.route for entry in simulate("adaptive", tasks)[1]] == ["fresh", "reuse", "transfer"]
