@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from lifelong.agent.affinity.fisher import hellinger, unit_trace
+from lifelong.agent.affinity.fisher import hellinger
 from lifelong.agent.affinity.measure import Measure, Subject
 from lifelong.agent.causal.relabelling import relabellings
 from lifelong.agent.causal.tarnet import Tarnet
@@ -23,12 +23,18 @@ def study_fisher(model: Tarnet, rows: Examples, runtime: Runtime) -> Tensor:
     assert rows.outcome is not None
     targets = torch.stack([rows.y.double(), rows.outcome], 1)
     data = rows.x, targets
-    return runtime.cached(
-        ("study fisher", model, data),
-        lambda: unit_trace(
-            diagonal_fisher(model, data, loss, meter=runtime.meter, trial_rows=len(model.arms))
-        ),
-    )
+
+    def compute() -> Tensor:
+        parts = diagonal_fisher(model, data, loss, meter=runtime.meter, trial_rows=len(model.arms))
+        return torch.cat([part.flatten() for part in parts.values()])
+
+    return runtime.cached(("study fisher", model, data), compute)
+
+
+def _gap(home: Tensor, abroad: Tensor) -> float:
+    """At a mean trace of 1. Scaling each to unit trace would hide how badly the model fits abroad."""
+    trace = float(home.double().sum() + abroad.double().sum()) / 2 or 1
+    return hellinger(home / trace, abroad / trace)
 
 
 def _model(subject: Subject) -> Tarnet:
@@ -47,7 +53,7 @@ def _at_home(subject: Subject) -> Tensor:
 def _distance(source: Subject, target: Subject) -> float:
     model, rows, runtime = _model(source), target.task.train, target.bench.runtime
     return min(
-        hellinger(
+        _gap(
             _at_home(source),
             study_fisher(model, Examples(rows.x, torch.tensor(heads)[rows.y], rows.outcome), runtime),
         )
