@@ -105,7 +105,7 @@ class RoutingEnv(gymnasium.Env[np.ndarray, np.int64]):
         elif self._orders == "shuffled":
             order = self.np_random.permutation(len(self._names)).tolist()
         elif self._orders:
-            order = self._orders[self.np_random.integers(len(self._orders))]
+            order = self._orders[int(self.np_random.integers(len(self._orders)))]
         self._order, self._history = ordered(self._names, order), ()
         info = {"order": tuple(self._names[task] for task in self._order), "action_mask": self.action_masks()}
         return self._view().features.copy(), info
@@ -132,7 +132,7 @@ class RoutingEnv(gymnasium.Env[np.ndarray, np.int64]):
     def action_masks(self) -> np.ndarray:
         """True for each action that is on offer; sb3-contrib looks for this name."""
         if self._is_over:
-            return np.arange(ACTIONS) == 0
+            return np.asarray(np.arange(ACTIONS) == 0)
         return action_mask(self._view().routes)
 
     @property

@@ -91,11 +91,11 @@ def atlas(distances: Distances) -> Markup:
     chart, is_labelled = Chart(across, up, ATLAS_SIZE[1]), len(tasks) <= MOST_LABELLED_TASKS
     spots = {task: complex(chart.x(x), chart.y(y)) for task, (x, y) in zip(tasks, places, strict=True)}
     nearest = nearest_sources(tasks, distances.values, distances.trusted)
-    for (task, source), (x, y) in zip(nearest.items(), places, strict=True):
-        if source is not None and is_labelled and abs(span := spots[task] - spots[source]) > 12:
-            chart.parts.insert(0, arrow(spots[source], spots[task], GREY, span * 0.06j))
-        tip = task if source is None else f"{task}\nnearest source: {source}"
-        chart.point(x, y, Symbol(BLUE, "circle"), tip, mark_size(len(tasks)))
     if is_labelled:
         chart.label(places.tolist(), tasks)
+    for (task, source), (x, y) in zip(nearest.items(), places, strict=True):
+        if source is not None and is_labelled and abs(span := spots[task] - spots[source]) > 12:
+            chart.parts.append(arrow(spots[source], spots[task], GREY, span * 0.12j))
+        tip = task if source is None else f"{task}\nnearest source: {source}"
+        chart.point(x, y, Symbol(BLUE, "circle"), tip, mark_size(len(tasks)))
     return chart.svg(f"The task atlas by {distances.measure}")

@@ -98,7 +98,7 @@ class Chart:
         spots = [(self.x(x), self.y(y)) for x, y in points]
         taken = [(x - 4, x + 4, y) for x, y in spots]
         for (x, y), name in zip(spots, (short(name, 24) for name in names), strict=True):
-            width, options = LETTER * len(name), []
+            width, options = LETTER * len(name), list[tuple[bool, int, int, float, float, float]]()
             for rows, left in product(sorted(range(-12, 13), key=abs), (x + 8, x - 8 - width)):
                 right, middle = left + width, y + rows * (FONT + 1)
                 clashes = sum(a < right and left < b and abs(middle - c) < FONT for a, b, c in taken)
@@ -135,7 +135,7 @@ class Chart:
             parts.append(text(self.x(value), floor + 11, words, anchor, turn))
         return [
             *parts,
-            stroke(f"M{self.left:.1f} {floor:.1f}H{self.right:.1f}", GREY),
+            stroke(f"M{self.left:.1f} {floor:.1f}H{self.right:.1f}", GREY if self.across.ticks else "none"),
             text((self.left + self.right) / 2, floor + below + 8, self.across.label, font_style="italic"),
             text(7, floor / 2, self.up.label, turn=-90, font_style="italic"),
         ]

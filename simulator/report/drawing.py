@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup, escape
 
+from lifelong.simulator.wording import printable
+
 # The Okabe-Ito palette. A colour is never the only cue: a shape, a dash or a label goes with it.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 INK, GREY, FAINT = "#1C2128", "#757C86", "#E3E7EC"
@@ -97,4 +99,5 @@ def route_icon(route: str) -> Markup:
 
 
 def short(name: str, most: int = LONGEST_LABEL) -> str:
+    name = printable(name)
     return name if len(name) <= most else name[: most - 1] + "…"

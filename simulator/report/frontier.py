@@ -10,7 +10,7 @@ from lifelong.simulator.comparison.table import QUANTITIES, Comparison
 from lifelong.simulator.report.axes import log_axis, value_axis
 from lifelong.simulator.report.chart import Chart
 from lifelong.simulator.report.drawing import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SHAPES, SKY, Symbol
-from lifelong.simulator.wording import number, scaled
+from lifelong.simulator.wording import number, printable, scaled
 
 COSTS = {"flops": "FLOPs", "parameters": "parameters", "seconds": "seconds"}
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK)
@@ -48,7 +48,9 @@ def frontier(comparison: Comparison, key: str, cost: str) -> Markup:
     for name, (x, y), half, symbol in zip(found, points, halves, symbols, strict=False):
         chart.line((x, x), (max(y - half, up.low), min(y + half, up.high)), symbol.colour, 1, opacity=0.6)
         interval = f" ± {number(half)}" if half else ""
-        chart.point(x, y, symbol, f"{name}\n{title}: {number(y)}{interval}\n{COSTS[cost]}: {show(x)}")
+        chart.point(
+            x, y, symbol, f"{printable(name)}\n{title}: {number(y)}{interval}\n{COSTS[cost]}: {show(x)}"
+        )
     chart.label(points, list(found))
     return chart.svg(f"{title} against {COSTS[cost]}")
 

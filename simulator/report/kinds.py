@@ -64,7 +64,7 @@ def effects(result: Result, position: int) -> Markup:
     counts = np.array([np.histogram(column, edges)[0] for column in rows.T])
     chart, width = Chart(across, value_axis("rows", [0, counts.max()]), 140), np.diff(edges)[0] / len(found)
     for arm, (one, colour) in enumerate(zip(found, cycle(ARM_COLOURS))):
-        chart.explain(f"rows: {short(one['arm'])}", Symbol(colour, "square"))
+        chart.explain(f"arm {short(one['arm'])}", Symbol(colour, "square"))
         for low, high, count in zip(edges[:-1], edges[1:], counts[arm], strict=True):
             tip = f"{one['arm']}: {counted(count, 'row')} from {number(low)} to {number(high)}"
             chart.bar((low + arm * width, low + (arm + 0.92) * width), (0, count), colour, tip)

@@ -53,7 +53,7 @@ def scores(result: Result, metric: str) -> Markup:
         if is_accuracy
         else np.ma.masked_invalid(values).mean(1).filled(np.nan)
     )
-    histories = values.T if len(positions) <= MOST_TASK_LINES else np.empty(0)
+    histories: Any = values.T if len(positions) <= MOST_TASK_LINES else np.empty(0)
     drawn = [*histories.flat, *values[positions].diagonal(), *means, *([] if is_accuracy else [0])]
     chart, steps = _timeline(result, label, drawn)
     for column in histories:

@@ -158,7 +158,8 @@ function hover(element, across = 0.5, down = 0.5) {
   page.elementFromPoint(at.clientX, at.clientY).dispatchEvent(new PointerEvent("pointermove", at));
   return page.getElementById("tip").innerText;
 }
-const visible = () => all("#memory [data-tip*='solved by']").filter(one => one.getClientRects().length).length;
+const marks = all("#memory [data-tip*=solved]");
+const visible = () => marks.filter(one => one.getClientRects().length).length;
 seen.overflow = page.documentElement.scrollWidth - page.documentElement.clientWidth;
 seen.requests = frame.contentWindow.performance.getEntriesByType("resource").length;
 seen.injected = all("img, marquee").length;
