@@ -8,10 +8,10 @@ from torch import Tensor
 from lifelong.agent.causal.fitting import Prior, blend, fit, with_shares
 from lifelong.agent.causal.relabelling import best_relabelling
 from lifelong.agent.causal.tarnet import FOLDS, Tarnet, folds_of, joined
-from lifelong.agent.learners.lesson import Lesson, Outcome, exemplar_tensors, method_of
+from lifelong.agent.learners.lesson import Lesson, Outcome, exemplar_tensors, method_of, routes_without_search
 from lifelong.agent.observation import Candidate
 from lifelong.agent.records import Expert, TaskRecord, stored
-from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Transfer
+from lifelong.agent.routes import Regularize, Reuse, Route, Transfer
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.streams.task import Examples, Task
@@ -34,15 +34,7 @@ class Causal:
     def routes(
         self, task: Task, candidates: Sequence[Candidate], cells: Sequence[str], settings: AgentSettings
     ) -> list[Route]:
-        routes: list[Route] = [Fresh()]
-        for one in candidates:
-            routes += [
-                Reuse(one.expert),
-                Transfer(one.expert),
-                Regularize(one.expert),
-                Regularize(one.expert, "none"),
-            ]
-        return routes
+        return routes_without_search(candidates)
 
     def size(self, task: Task, settings: AgentSettings, cell: str | None) -> int:
         model = Tarnet.new(task.train, task.classes, FOLDS * len(FROM_SCRATCH + NEAR_THE_SOURCE))

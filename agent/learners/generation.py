@@ -9,10 +9,10 @@ from torch import Tensor
 from lifelong.agent.affinity.discriminator import Conditioned, by_mode, mode_distances
 from lifelong.agent.generation.adversarial import FINE_TUNING_RATE, train_gan
 from lifelong.agent.generation.gan import Gan, Modes
-from lifelong.agent.learners.lesson import Lesson, Outcome, exemplar_tensors, method_of
+from lifelong.agent.learners.lesson import Lesson, Outcome, exemplar_tensors, method_of, routes_without_search
 from lifelong.agent.observation import Candidate
 from lifelong.agent.records import Expert, TaskRecord, stored
-from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Transfer
+from lifelong.agent.routes import Regularize, Reuse, Route, Transfer
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.streams.task import Examples, Task
@@ -33,15 +33,7 @@ class Generation:
     def routes(
         self, task: Task, candidates: Sequence[Candidate], cells: Sequence[str], settings: AgentSettings
     ) -> list[Route]:
-        routes: list[Route] = [Fresh()]
-        for one in candidates:
-            routes += [
-                Reuse(one.expert),
-                Transfer(one.expert),
-                Regularize(one.expert),
-                Regularize(one.expert, "none"),
-            ]
-        return routes
+        return routes_without_search(candidates)
 
     def size(self, task: Task, settings: AgentSettings, cell: str | None) -> int:
         return Expert.of(Gan.new(task, settings, torch.device("cpu"))).parameters

@@ -10,7 +10,7 @@ from lifelong.agent.cache import storable
 from lifelong.agent.observation import Candidate
 from lifelong.agent.records import Expert, TaskRecord, stored
 from lifelong.agent.regularizers import REGULARIZERS
-from lifelong.agent.routes import Regularize, Route, Search, Transfer
+from lifelong.agent.routes import Fresh, Regularize, Reuse, Route, Search, Transfer
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.search import SEARCHES
 from lifelong.agent.settings import AgentSettings
@@ -96,6 +96,13 @@ class Kind(Protocol):
 
     def utility(self, expert: Expert, record: TaskRecord, validation: Examples, runtime: Runtime) -> float:
         """From 0 to 1, without test data."""
+
+
+def routes_without_search(candidates: Sequence[Candidate]) -> list[Route]:
+    routes: list[Route] = [Fresh()]
+    for expert in (candidate.expert for candidate in candidates):
+        routes += [Reuse(expert), Transfer(expert), Regularize(expert), Regularize(expert, "none")]
+    return routes
 
 
 def method_of(route: Regularize | Transfer, kind: str, *known: str) -> str:
