@@ -122,9 +122,9 @@ def policy(options: argparse.Namespace) -> None:
     example = runpy.run_path(str(EXAMPLE))
     with empty_cache() as folder:
         started = time.perf_counter()
-        example["train"](folder / "model.zip", device=options.device)
-        print(f"\nTrained for {example['STEPS']} steps in {time.perf_counter() - started:.0f} s")
-        contenders = {"trained": example["Learned"](folder / "model.zip")}
+        example["train"](folder / "model", device=options.device)
+        print(f"\nTrained in {time.perf_counter() - started:.0f} s")
+        contenders = {"trained": example["Learned"](folder / "model")}
         contenders |= {name: name for name in ("random", "par", "adaptive", "oracle")}
         for seed in (0, 1):
             print_header(f"8 unseen orders, seed {seed}", "Objective", "Test accuracy (%)", "Experts")

@@ -8,6 +8,7 @@ import argparse
 import random
 from itertools import permutations
 from pathlib import Path
+from statistics import mode
 
 import gymnasium
 import numpy as np
@@ -16,47 +17,52 @@ from sb3_contrib import MaskablePPO
 from lifelong import InputError, Observation, Route, as_policy
 
 SCENARIO = Path(__file__).with_name("four_tasks.toml")
-MODEL, STEPS = "routing-policy.zip", 8192
+# A few orders show few states, and one network can blunder in a new one. Several rarely agree on a blunder.
+FOLDER, NETWORKS, STEPS = "routing-policy", 5, 8192
 ORDERS = random.Random(0).sample(list(permutations(range(4))), 24)
 TRAINING_ORDERS, UNSEEN_ORDERS = ORDERS[:16], ORDERS[16:]
 
 
-def train(file: str | Path = MODEL, steps: int = STEPS, device: str = "auto", seed: int = 0) -> None:
+def train(folder: str | Path = FOLDER, steps: int = STEPS, device: str = "auto") -> None:
     # One `run_seed` for all episodes, so that a decision which was tried before costs nothing.
     environment = gymnasium.make(
         "lifelong:Routing-v0", scenario=SCENARIO, orders=TRAINING_ORDERS, run_seed=0, device=device
     )
-    model = MaskablePPO(
-        "MlpPolicy",
-        environment,
-        learning_rate=2e-3,
-        n_steps=min(steps, 256),
-        gamma=1,
-        seed=seed,
-        device="cpu",
-    )
-    model.learn(steps).save(file)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for seed in range(NETWORKS):
+        model = MaskablePPO(
+            "MlpPolicy",
+            environment,
+            learning_rate=2e-3,
+            n_steps=min(steps, 256),
+            gamma=1,
+            seed=seed,
+            device="cpu",
+        )
+        model.learn(steps).save(Path(folder, f"{seed}.zip"))
 
 
 class Learned:
-    """The trained network as a policy. `--set policies.Learned.file=...` names another model."""
+    """The trained networks' vote, as a policy. `--set policies.Learned.folder=...` names other networks."""
 
-    def __init__(self, file: str | Path = MODEL) -> None:
-        if not Path(file).is_file():
-            raise InputError(f"{file}: no such model; run examples/train_policy.py first")
-        self._model = MaskablePPO.load(file, device="cpu")
+    def __init__(self, folder: str | Path = FOLDER) -> None:
+        self._models = [MaskablePPO.load(file, device="cpu") for file in sorted(Path(folder).glob("*.zip"))]
+        if not self._models:
+            raise InputError(f"{folder} holds no networks; run examples/train_policy.py first")
 
     def route(self, seen: Observation) -> Route:
-        return as_policy(self._choose)(seen)
+        return as_policy(self._vote)(seen)
 
-    def _choose(self, features: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        return self._model.predict(features, action_masks=mask, deterministic=True)[0]
+    def _vote(self, features: np.ndarray, mask: np.ndarray) -> int:
+        return mode(
+            int(one.predict(features, action_masks=mask, deterministic=True)[0]) for one in self._models
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--out", default=MODEL)
-    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--out", default=FOLDER)
+    parser.add_argument("--steps", type=int, default=STEPS, help="for each network")
     options = parser.parse_args()
     train(options.out, options.steps)
     print(f"Saved {options.out}")

@@ -113,6 +113,6 @@ def test_the_example_trains_a_policy_that_runs_like_any_other(cli):
     assert len({*example["TRAINING_ORDERS"], *example["UNSEEN_ORDERS"]}) == 24
     command = "run", example["SCENARIO"], "--policy", f"{file}:Learned", "--out", "run"
     assert "train_policy.py first" in cli(*command)[2]
-    example["train"](steps=4)
+    example["train"](steps=2)
     assert cli(*command)[0] == 0
     assert all(task.reason[7:].isdigit() for task in lifelong.load("run").tasks)
