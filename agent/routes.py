@@ -42,7 +42,7 @@ class Regularize(Route):
 
 @dataclass(frozen=True)
 class Transfer(Route):
-    """Copy the expert and fine-tune the copy. For a classification task, `method` may be `episodes`."""
+    """Copy the expert and fine-tune the copy. For a classifier, `method` is `finetune` or `episodes`."""
 
     name: ClassVar[str] = "transfer"
     expert: str

@@ -72,7 +72,7 @@ class Classification:
             network = lesson.source.network(runtime.device)
             fit = fit_centroids(network, lesson, runtime, episodes=True)
             return replace(outcome_of(lesson, fit.classifier, Expert.of(network), runtime), notes=fit.notes)
-        teach = {"fresh": fresh, "reuse": _reuse, "transfer": _transfer, "regularize": _regularize}
+        teach = {"fresh": fresh, "reuse": _reuse, "transfer": transfer, "regularize": _regularize}
         return outcome_of(lesson, *teach[route.name](lesson, runtime), runtime)
 
     def utility(self, expert: Expert, record: TaskRecord, validation: Examples, runtime: Runtime) -> float:
@@ -113,7 +113,7 @@ def _reuse(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, None]:
     return Classifier(network, plain.head, mirror), None
 
 
-def _transfer(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, Expert]:
+def transfer(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, Expert]:
     source = lesson.source.architecture
     # The skeleton takes any image size, so the copy works at the new task's own.
     resized = architecture_for(lesson.task.shape, lesson.settings, source.cell) if source.cell else None

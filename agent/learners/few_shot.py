@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lifelong.agent.few_shot.method import fit_centroids
-from lifelong.agent.learners.classification import Classification, fresh, outcome_of
+from lifelong.agent.learners.classification import Classification, fresh, outcome_of, transfer
 from lifelong.agent.learners.lesson import Lesson, Outcome, method_of
 from lifelong.agent.observation import Candidate
 from lifelong.agent.records import Expert, TaskRecord, stored
@@ -28,11 +28,11 @@ class FewShot(Classification):
 
     def learn(self, lesson: Lesson, runtime: Runtime) -> Outcome:
         route = lesson.route
-        if isinstance(route, Transfer):
-            method_of(route, "few-shot", "episodes")
-        trained, source = fresh(lesson, runtime) if isinstance(route, Fresh) else (None, lesson.source)
+        method = isinstance(route, Transfer) and method_of(route, "few-shot", "episodes", "finetune")
+        teach = fresh if isinstance(route, Fresh) else transfer if method == "finetune" else None
+        trained, source = teach(lesson, runtime) if teach else (None, lesson.source)
         network = source.network(runtime.device)
-        fit = fit_centroids(network, lesson, runtime, episodes=isinstance(route, Transfer))
+        fit = fit_centroids(network, lesson, runtime, episodes=method == "episodes")
         expert = None if isinstance(route, Reuse) else Expert.of(network)
         outcome = outcome_of(lesson, trained or fit.classifier, expert, runtime)
         embedding = {f"embedding/{name}": stored(tensor) for name, tensor in vars(fit.embedding).items()}

@@ -65,17 +65,16 @@ def _is_one_shot(seen: Observation) -> bool:
 
 
 def _few_shot(seen: Observation, closest: Match) -> Route:
+    chosen: Candidate = closest
+    reason = f"the expert of {closest.task} has the least probe error, {closest.distance:.1%}"
     if _is_one_shot(seen):
         largest = max(one.train_size for one in seen.candidates)
-        alike = next(one for one in seen.candidates if one.train_size >= largest / 4)
-        return Reuse(
-            alike.expert,
-            reason=f"of the well-trained experts, that of {alike.task} saw the most similar inputs",
-        )
-    return Reuse(
-        closest.expert,
-        reason=f"the expert of {closest.task} has the least probe error, {closest.distance:.1%}",
-    )
+        chosen = next(one for one in seen.candidates if one.train_size >= largest / 4)
+        reason = f"of the well-trained experts, that of {chosen.task} saw the most similar inputs"
+    is_own_image_expert = len(seen.task.shape) == 3
+    if is_own_image_expert and chosen.trusted_by("shift") and chosen.distance_by("shift") > FAMILIAR_SHIFT:
+        return Transfer(chosen.expert, "finetune", reason=f"{reason}; the inputs are new to it")
+    return Reuse(chosen.expert, reason=reason)
 
 
 def _generation(seen: Observation, closest: Match) -> Route:

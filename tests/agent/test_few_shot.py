@@ -80,7 +80,9 @@ def test_episodes_score_chance_on_noise_and_all_on_clusters():
 
 
 @pytest.mark.parametrize("shots", [1, 5])
-@pytest.mark.parametrize("route", [Reuse("expert:1"), Transfer("expert:1"), Fresh()], ids=lambda r: r.name)
+@pytest.mark.parametrize(
+    "route", [Reuse("expert:1"), Transfer("expert:1"), Transfer("expert:1", "finetune"), Fresh()]
+)
 def test_every_route_learns_from_a_few_examples(taught, route, shots):
     (trial,), agent = Stream.from_spec(scenario_of([NOVEL | {"shots": shots}]), 0), taught.fork()
     assert trial.task.train.y.bincount().tolist() == [shots] * 4 and not len(trial.task.validation)
