@@ -20,8 +20,8 @@ from lifelong.streams.errors import InputError
 from lifelong.streams.task import Column, Examples
 
 PANEL = 20
-SHRINKAGE, EXACT_SHRINKAGE = 0.3, 0.02
-HEAD_WEIGHT = 0.5
+SHRINKAGE, EXACT_SHRINKAGE = 0.5, 0.02
+HEAD_WEIGHT = 1.5
 Member = tuple[Expert, list[TaskRecord]]
 
 
