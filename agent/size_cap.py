@@ -34,7 +34,7 @@ def affordable(routes: Sequence[Route], task: Task, memory: Memory, settings: Ag
         return kept
     raise InputError(
         f"a new expert has {new_size(None):,} parameters, which agent.max_parameters has no room for, and "
-        "no expert in memory takes these inputs"
+        "no expert in memory takes these inputs; raise the cap with --set"
     )
 
 
@@ -42,7 +42,7 @@ def require_room(memory: Memory, settings: AgentSettings) -> None:
     if settings.max_parameters and memory.parameters > settings.max_parameters:
         raise InputError(
             f"it takes the agent to {memory.parameters:,} parameters, past agent.max_parameters = "
-            f"{settings.max_parameters:,}; raise the cap"
+            f"{settings.max_parameters:,}; raise the cap with --set"
         )
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -59,11 +59,13 @@ def resume_run(folder: Path, passed: Passed, watcher: Watcher, started: float) -
             watcher.note(f"{folder} has no task left to learn")
             watcher.run_opened(journal)
             return conclude(writer, started)
-        job = _job(writer, passed, passed.device or manifest.environment["device"])
+        job = _job(writer, passed, passed.device or manifest.environment["device"], ["agent.max_parameters"])
         contender, facts = _contender(job, writer)
         runtime = make_runtime(job.device, job.scenario.agent.precision, watcher.advanced, job.cache)
         stream = _same_stream(job, manifest, watcher)
         facts["notes"] += _differences(manifest.environment, environment_of(runtime), len(journal))
+        if (cap := job.scenario.agent.max_parameters) != manifest.scenario["agent"].get("max_parameters"):
+            facts["notes"].append(f"Resumed at task {len(journal) + 1} with agent.max_parameters = {cap}")
         plan = ScoringPlan(manifest.setting, len(stream), manifest.checkpoints)
 
         def recall(position: int) -> Trial:
@@ -158,8 +160,11 @@ class _EarlierTasks:
 
     def _scenario_stream(self) -> Stream:
         if self._stream is None:
+            # The new task's settings may read images at another size than the earlier ones were.
+            size = build_scenario(self._manifest.scenario, None, "run.json").most_side
+            job = replace(self._job, scenario=self._job.scenario.model_copy(update={"image_size": size}))
             try:
-                self._stream = _same_stream(self._job, self._manifest, self._watcher)
+                self._stream = _same_stream(job, self._manifest, self._watcher)
             except InputError as error:
                 self._stream = error
         if isinstance(self._stream, InputError):

@@ -13,6 +13,8 @@ from lifelong.streams.errors import InputError
 Key = tuple[str, ...]
 # torch-fidelity unpickles the file of weights.
 ALWAYS_CODE = {("agent", "model"), ("scoring", "inception_weights")}
+# Experts, exemplars and summaries are all in the backbone's features, or all in pixels.
+NEVER_FREE = {("agent", "backbone"), ("agent", "backbone_side")}
 
 
 def stored_scenario(manifest: Manifest, overrides: Overrides | None, free: Collection[str] = ()) -> Scenario:
@@ -25,7 +27,8 @@ def stored_scenario(manifest: Manifest, overrides: Overrides | None, free: Colle
     scenario = build_scenario(manifest.scenario, overrides, "--set")
     given = dict(_leaves(scenario.model_dump(mode="json")))
     for key in stored | given:
-        is_movable = key[0] in free or "data" in key[1:3] or _names_code(key, stored.get(key))
+        is_free = key not in NEVER_FREE and (key[0] in free or ".".join(key) in free)
+        is_movable = is_free or "data" in key[1:3] or _names_code(key, stored.get(key))
         if stored.get(key) != given.get(key) and not is_movable:
             raise InputError(
                 f"--set {'.'.join(key)}: the run has {json.dumps(stored.get(key))} here, which cannot change"

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lifelong.agent.affinity.measure import Solver, Subject
 from lifelong.agent.networks.network import Network, architecture_for
@@ -27,11 +27,19 @@ def approximation(subject: Subject) -> Solver:
         inputs = "approximation", task.train, task.validation, task.classes, bench.settings, bench.seed
         tensors = subject.keep("approximation", lambda: bench.runtime.cached(inputs, lambda: _train(subject)))
         accuracy = float(tensors.pop("accuracy"))
-        architecture = architecture_for(subject.task.shape, subject.bench.settings)
-        network = Expert(architecture=architecture, tensors=tensors).network(subject.bench.runtime.device)
+        architecture = architecture_for(task.shape, bench.settings)
+        with owned_randomness(0):
+            expected = Network(architecture).state_dict()
+        if _shapes(expected) != _shapes(tensors):  # It was kept under other settings, and compares with none.
+            return Solver(nn.Identity(), None)
+        network = Expert(architecture=architecture, tensors=tensors).network(bench.runtime.device)
         return Solver(network, None if accuracy < 0 else accuracy)
 
     return subject.once("approximation", load)
+
+
+def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}
 
 
 def skill(accuracy: float, classes: int) -> float:

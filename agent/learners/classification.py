@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lifelong.agent.few_shot.method import fit_centroids
 from lifelong.agent.learners.lesson import Lesson, Outcome, exemplar_tensors, method_of
-from lifelong.agent.networks.network import Network, architecture_for
+from lifelong.agent.networks.network import Network, architecture_for, skeleton_shape
 from lifelong.agent.observation import Candidate
 from lifelong.agent.records import Expert, TaskRecord, stored
 from lifelong.agent.regularizers import NEED_EXEMPLARS, REGULARIZERS
@@ -114,10 +114,10 @@ def _reuse(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, None]:
 
 
 def transfer(lesson: Lesson, runtime: Runtime) -> tuple[Classifier, Expert]:
-    source = lesson.source.architecture
-    # The skeleton takes any image size, so the copy works at the new task's own.
-    resized = architecture_for(lesson.task.shape, lesson.settings, source.cell) if source.cell else None
-    network = lesson.source.network(runtime.device, resized)
+    copied = lesson.source.architecture
+    if copied.cell:  # The skeleton takes any image size, so the copy works at the new task's own.
+        copied = copied.model_copy(update={"shape": skeleton_shape(lesson.task.shape, lesson.settings)})
+    network = lesson.source.network(runtime.device, copied)
     classifier = train_classifier(network, lesson.task, lesson.settings, runtime, body_scale=TRANSFER_RATE)
     return classifier, Expert.of(network)
 

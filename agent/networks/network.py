@@ -55,15 +55,18 @@ def architecture_for(shape: Sequence[int], settings: AgentSettings, cell: str | 
     if settings.model or len(shape) == 1:
         widths = (ADAPTER_WIDTH,) if settings.backbone else ()
         return Architecture(shape=tuple(shape), model=settings.model, widths=widths)
+    return Architecture(
+        shape=skeleton_shape(shape, settings), cell=cell or str(DEFAULT_CELL), widths=settings.skeleton_widths
+    )
+
+
+def skeleton_shape(shape: Sequence[int], settings: AgentSettings) -> tuple[int, ...]:
+    """The shape at which the skeleton works on such images."""
     channels, *sides = shape
     scale = min(settings.max_side / max(sides), math.ceil(SMALLEST_SIDE / min(sides)))
     working = [max(SMALLEST_SIDE, round(side * scale)) for side in sides]
     # Grey images get three channels too, so that their expert can go on to learn colour.
-    return Architecture(
-        shape=(3 if channels == 1 else channels, *working),
-        cell=cell or str(DEFAULT_CELL),
-        widths=settings.skeleton_widths,
-    )
+    return (3 if channels == 1 else channels, *working)
 
 
 def conform(x: Tensor, shape: Sequence[int]) -> Tensor:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from tiny_runs import no_report, run, same_outcome, save_blobs, save_study, shared, vector_tasks  # noqa: F401
 
 import lifelong
-from lifelong import InputError
+from lifelong import Fresh, InputError, Transfer
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -63,6 +64,21 @@ def test_changed_earlier_data_is_not_scored():
     assert result.tasks[0].final_score is None and "has changed" in result.notes[0]
 
 
+def test_a_task_with_other_settings_builds_on_the_earlier_ones_and_scores_them():
+    def copy(seen):
+        seen.closest("fisher")
+        return Transfer("expert:1") if seen.candidates else Fresh()
+
+    for number, pixels in enumerate(np.random.default_rng(0).integers(256, size=(12, 24, 24), dtype="u1")):
+        Path(f"photos/{number % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(f"photos/{number % 2}/{number}.png")
+    small = {"setting": "class", "agent.widths": [8, 8, 8], "agent.max_side": 16}
+    run([{"data": "photos"}], copy, small, out="run")
+    larger = {"agent.widths": [8, 8, 16], "agent.max_side": 24}
+    result = lifelong.learn("run", "photos", "again", policy=copy, overrides=larger, progress=False)
+    assert result.tasks[1].route == "transfer" and result.tasks[0].final_score is not None
+
+
 def test_a_table_keeps_the_encoding_that_its_expert_knows(cli):
     lines = Path(save_study()["data"]).read_text().splitlines()
     Path("north.csv").write_text("\n".join(line for line in lines if "south" not in line))
@@ -81,6 +97,7 @@ def test_a_table_keeps_the_encoding_that_its_expert_knows(cli):
         (["run", "missing.npz", "--name", "x"], "missing.npz: no such file"),
         (["run", "blobs.npz", "--name", "x", "--set", "task.clases=[1]"], "did you mean 'classes'"),
         (["run", "blobs.npz", "--name", "x", "--set", "setting=class"], "cannot change"),
+        (["run", "blobs.npz", "--name", "x", "--set", "agent.backbone=resnet18"], "cannot change"),
         (["run", "blobs.npz", "--name", "x", "--set", "agent.learning_rate_scale=1e30"], "diverged"),
         (["run", "blobs.npz", "--name", "x", "--policy", "joint"], "cannot take over"),
         (["stopped", "blobs.npz", "--name", "x"], "lifelong resume stopped"),

@@ -237,3 +237,11 @@ def test_a_run_of_format_1_opens_reports_predicts_resumes_and_learns(cli):
     assert [task.name for task in result.tasks] == ["small", "furry", "sly", "mixed"]
     assert result.average_accuracy > 0.9 and result.objective is None
     assert [one["label"] for one in lifelong.predict("run", corners[[5, 0]], "mixed")] == ["fox", "ant"]
+
+
+def test_a_run_that_its_size_cap_stopped_goes_on_under_a_higher_one():
+    tasks = [*vector_tasks((0, 1)), {"data": save_study()["data"], "label": "treatment"}]
+    with pytest.raises(InputError, match="raise the cap"):
+        run(tasks, overrides={"agent.max_parameters": 100_000}, out="run")
+    result = lifelong.resume("run", overrides={"agent.max_parameters": 200_000}, progress=False)
+    assert result.finished and "agent.max_parameters = 200000" in result.notes[-1]
