@@ -101,7 +101,8 @@ def measure_scenario(
         name, tasks, left_out = _measured(stream, name)
         measure, names = load_measure(name), [task.name for task in tasks]
         notes += [*stream.notes, *left_out]
-        subjects = subjects_of(tasks, scenario.agent, runtime, seed)
+        encode = Agent(scenario.agent, runtime, seed).encode
+        subjects = subjects_of(map(encode, tasks), scenario.agent, runtime, seed)
         for position, source in enumerate(subjects):
             watcher.task_started(
                 f"from {source.task.name}", turn * len(names) + position, len(seeds) * len(names)

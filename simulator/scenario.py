@@ -46,7 +46,8 @@ class Scenario(StreamSpec):
 
     @property
     def most_side(self) -> int:
-        return self.image_size or max(self.agent.max_side, BACKBONE_SIDE if self.agent.backbone else 0)
+        sides = (BACKBONE_SIDE, self.agent.backbone_side) if self.agent.backbone else ()
+        return self.image_size or max([self.agent.max_side, *sides])
 
 
 def built_in_scenarios() -> dict[str, Path]:

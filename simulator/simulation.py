@@ -26,7 +26,7 @@ from lifelong.simulator.scenario import Scenario
 from lifelong.simulator.scoring_plan import ScoringPlan
 from lifelong.streams.errors import InputError, about
 from lifelong.streams.seeds import derive_seed, owned_randomness
-from lifelong.streams.task import Trial
+from lifelong.streams.task import Examples, Trial
 
 PHASES = ("loading", "affinity", "search", "training", "evaluation")
 T = TypeVar("T")
@@ -98,7 +98,7 @@ class Simulation:
         """
         examiner = self._examiner
         self.agent.memory = memory
-        examiner.recall = lambda position: (trial := recall(position)) and self._encoded(trial)
+        examiner.recall = lambda position: (trial := recall(position)) and _recalled(trial, self.agent)
         for position, entry in enumerate(journal):
             examiner.replay(position, entry)
             self.account.post(entry.name, entry.utilities, entry.charges)
@@ -142,18 +142,10 @@ class Simulation:
     def observe(self, trial: Trial) -> None:
         """Bring in the next task."""
         self._digests = trial.task.train.digest(), held_out_digest(trial)
-        trial = self._encoded(trial)
+        trial = encoded_trial(trial, self.agent)
         self._metric = self._examiner.admit(len(self.account.names), trial).exam.metric
         with self.agent.runtime.meter.phase("affinity"):
             self._encounter = self.agent.observe(trial.task)
-
-    def _encoded(self, trial: Trial) -> Trial:
-        """Under a backbone, test rows too pass through it only once."""
-        agent, task = self.agent, self.agent.encode(trial.task)
-        if task is trial.task:
-            return trial
-        with agent.runtime.meter.phase("evaluation"):
-            return replace(trial, task=task, test=backbone.features(trial.test, agent.memory, agent.runtime))
 
     def consult(self, look: Callable[[Observation], T]) -> T:
         """Show the observed task to a policy, and charge what it measures."""
@@ -203,6 +195,25 @@ class Simulation:
             edges=changes.edges,
         )
         return Step(entry, changes, {position: mark.files for position, mark in marks.items() if mark.files})
+
+
+def encoded_trial(trial: Trial, agent: Agent) -> Trial:
+    """Under a backbone, test rows too pass through it only once."""
+    task = agent.encode(trial.task)
+    return trial if task is trial.task else replace(trial, task=task, test=_features(trial.test, agent))
+
+
+def _recalled(trial: Trial, agent: Agent) -> Trial:
+    """Of a task that is learned, only the rows that score it pass through a backbone again."""
+    if not backbone.needs_encoding(trial.task, agent.settings):
+        return trial
+    validation, test = (_features(rows, agent) for rows in (trial.task.validation, trial.test))
+    return replace(trial, task=replace(trial.task, validation=validation), test=test)
+
+
+def _features(rows: Examples, agent: Agent) -> Examples:
+    with agent.runtime.meter.phase("evaluation"):
+        return backbone.features(rows, agent.memory, agent.runtime) if len(rows) else rows
 
 
 def held_out_digest(trial: Trial) -> str:

@@ -12,7 +12,7 @@ from lifelong.agent.runtime import Runtime
 from lifelong.agent.settings import AgentSettings
 from lifelong.agent.training.classifier import Classifier, new_network, train_classifier
 from lifelong.agent.training.ridge import Head
-from lifelong.simulator.baselines.shared import baseline_step, common_architecture, output_units
+from lifelong.simulator.baselines.shared import baseline_step, common_architecture, on_backbone, output_units
 from lifelong.simulator.exams.task_unknown import accuracy_of
 from lifelong.simulator.metrics import Scoreboard
 from lifelong.simulator.scenario import Scenario
@@ -28,7 +28,8 @@ class Joint:
     def steps(
         self, trials: Sequence[Trial], scenario: Scenario, plan: ScoringPlan, runtime: Runtime, seed: int
     ) -> Iterator[Step]:
-        tasks, ledger = [trial.task for trial in trials], Ledger()
+        encoded, frozen = on_backbone(trials, scenario, runtime)
+        tasks, ledger = [trial.task for trial in encoded], Ledger()
         architecture = common_architecture(self.name, tasks, scenario)
         units, is_told = output_units(tasks, plan), plan.setting == "task"
         inputs = (
@@ -43,16 +44,17 @@ class Joint:
                 inputs, lambda: _train(tasks, units, is_told, architecture, scenario.agent, runtime)
             )
         classifier, scores = Classifier(expert.network(runtime.device), head, mirror), []
-        for position, trial in enumerate(trials):
+        parameters = frozen + expert.parameters + head.weight.numel() + len(head.bias)
+        for position, trial in enumerate(encoded):
             choices = units[position] if is_told else torch.arange(len(head.bias))
             with runtime.meter.phase("evaluation"):
                 answers = choices[classifier.logits(trial.test.x, runtime)[:, choices].argmax(1)]
             scores.append(accuracy_of(answers, units[position], trial.test.y))
-            cost = ledger.line(runtime.meter, expert.parameters + head.weight.numel() + len(head.bias), 0, 1)
+            cost = ledger.line(runtime.meter, parameters, 0, 1)
             # With no sequence of tasks, every metric but the average is undefined.
             metrics = Scoreboard().metrics() | {"average_accuracy": fmean(scores)}
             yield baseline_step(
-                trial,
+                trials[position],
                 not position,
                 "trained on all tasks at once",
                 {position: scores[-1]},

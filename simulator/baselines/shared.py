@@ -6,15 +6,23 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
+from lifelong.agent.agent import Agent
 from lifelong.agent.memory import Changes
 from lifelong.agent.networks.network import Architecture, architecture_for
+from lifelong.agent.runtime import Runtime
 from lifelong.simulator.journal import Cost, Entry
 from lifelong.simulator.metrics import Metrics
 from lifelong.simulator.scenario import Scenario
 from lifelong.simulator.scoring_plan import Measurements, ScoringPlan
-from lifelong.simulator.simulation import Step, held_out_digest
+from lifelong.simulator.simulation import Step, encoded_trial, held_out_digest
 from lifelong.streams.errors import InputError
 from lifelong.streams.task import Task, Trial
+
+
+def on_backbone(trials: Sequence[Trial], scenario: Scenario, runtime: Runtime) -> tuple[Sequence[Trial], int]:
+    """The trials as the agent's learners get them, and the parameters of the backbone that this takes."""
+    agent = Agent(scenario.agent, runtime, seed=0)
+    return [encoded_trial(trial, agent) for trial in trials], agent.memory.parameters
 
 
 def common_architecture(name: str, tasks: Sequence[Task], scenario: Scenario) -> Architecture:

@@ -16,7 +16,7 @@ from lifelong.agent.networks.network import Architecture, Network, conform
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.training.batches import shifted
 from lifelong.simulator.baselines import AvalancheBaseline
-from lifelong.simulator.baselines.shared import baseline_step, common_architecture, output_units
+from lifelong.simulator.baselines.shared import baseline_step, common_architecture, on_backbone, output_units
 from lifelong.simulator.exams.task_unknown import accuracy_of
 from lifelong.simulator.metrics import Scoreboard
 from lifelong.simulator.scenario import Scenario
@@ -29,6 +29,7 @@ from lifelong.streams.task import Examples, Task, Trial
 with warnings.catch_warnings(action="ignore"):  # Avalanche warns about solvers that we do not use.
     from avalanche.benchmarks import benchmark_from_datasets
     from avalanche.benchmarks.utils import _make_taskaware_classification_dataset
+    from avalanche.logging import BaseLogger
     from avalanche.models import IncrementalClassifier, MultiHeadClassifier, MultiTaskModule, SlimResNet18
     from avalanche.training import supervised
     from avalanche.training.plugins import EvaluationPlugin, SupervisedPlugin
@@ -151,7 +152,8 @@ def strategy_steps(
     runtime: Runtime,
     seed: int,
 ) -> Iterator[Step]:
-    tasks, settings, meter = [trial.task for trial in trials], scenario.agent, runtime.meter
+    encoded, frozen = on_backbone(trials, scenario, runtime)
+    tasks, settings, meter = [trial.task for trial in encoded], scenario.agent, runtime.meter
     architecture, bookkeeper = (
         common_architecture(baseline.name, tasks, scenario),
         _Bookkeeper(scenario, runtime),
@@ -172,7 +174,9 @@ def strategy_steps(
             train_epochs=1,
             device=runtime.device,
             plugins=[bookkeeper],
-            evaluator=EvaluationPlugin(loggers=[]),
+            evaluator=EvaluationPlugin(
+                loggers=[BaseLogger()]
+            ),  # It logs nothing, but having none is warned of.
             **_options(baseline, tasks, scenario),
         )
     except TypeError as error:
@@ -187,7 +191,7 @@ def strategy_steps(
     ]
 
     def accuracy(position: int) -> float:
-        test = trials[position].test
+        test = encoded[position].test
         features = replace(runtime, bf16=False).features(model.network, test.x).to(runtime.device)
         with torch.no_grad():
             logits = model.classifier(features, position) if is_told else model.classifier(features)
@@ -207,9 +211,8 @@ def strategy_steps(
             scores = plan.measure(position, seen, known, accuracy, set() if is_told else seen)
         known |= scores
         board.add(position, "accuracy", scores)
-        cost = ledger.line(
-            meter, sum(weight.numel() for weight in model.parameters()), _stored_bytes(strategy, task), 1
-        )
+        parameters = frozen + sum(weight.numel() for weight in model.parameters())
+        cost = ledger.line(meter, parameters, _stored_bytes(strategy, task), 1)
         yield baseline_step(trials[position], not position, baseline.name, scores, board.metrics(), cost)
 
 

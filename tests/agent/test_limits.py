@@ -5,10 +5,20 @@ import pytest
 import timm
 import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from support import THREE_TASKS, new_agent, scenario_of, simulate, tasks_of, teach
+from support import (
+    THREE_TASKS,
+    new_agent,
+    save_digits,
+    scenario_of,
+    simulate,
+    tasks_of,
+    teach,
+    write_scenario,
+)
 
 import lifelong
 from lifelong import Fresh, InputError, Regularize, Reuse, Transfer
+from lifelong.agent.networks.network import pretrained_network
 from lifelong.agent.recognition import Moments, Recogniser, discriminant
 from lifelong.agent.runtime import Runtime
 from lifelong.agent.training.classifier import Classifier
@@ -71,7 +81,8 @@ def test_a_cap_too_small_for_one_expert_is_named():
         new_agent(max_parameters=1000).observe(tasks_of()[0])
 
 
-def test_a_run_passes_each_image_through_the_backbone_once(backbone, monkeypatch):
+@pytest.mark.parametrize("policy", ["shared-distill", "joint", "avalanche:Replay"])
+def test_a_run_passes_each_image_through_the_backbone_once(backbone, monkeypatch, policy):
     rows, features = [], Runtime.features
 
     def counting(self, network, x):
@@ -80,7 +91,30 @@ def test_a_run_passes_each_image_through_the_backbone_once(backbone, monkeypatch
 
     monkeypatch.setattr(Runtime, "features", counting)
     overrides = {"tasks": THREE_TASKS, "agent": backbone, "setting": "class"}
-    result = lifelong.run("digits", "shared-distill", overrides=overrides, cache=False, progress=False)
+    result = lifelong.run("digits", policy, overrides=overrides, cache=False, progress=False)
     trials = Stream.from_spec(scenario_of(), 0)
     assert sum(rows) == sum(len(t.task.train) + len(t.task.validation) + len(t.test) for t in trials)
-    assert result.average_accuracy > 0.7
+    assert result.average_accuracy > 0.7 and result.parameters > 200_000
+
+
+def test_affinities_are_measured_on_the_backbone(backbone):
+    overrides = {"tasks": THREE_TASKS[:2], "agent": backbone | {"epochs": 1}}
+    tables = [
+        lifelong.affinity("digits", "probe", overrides=overrides | {"agent.backbone_side": side}).distances
+        for side in (32, 40)
+    ]
+    assert tables[0] != tables[1]
+
+
+def test_learning_later_charges_the_same_training(backbone):
+    options = {"overrides": {"agent": backbone | {"epochs": 1}, "setting": "class"}, "progress": False}
+    first, second = THREE_TASKS[0], {"name": "b", "data": save_digits("more.npz"), "classes": [3, 4]}
+    whole = lifelong.run(write_scenario(tasks=[first, second]), **options)
+    later = lifelong.learn(lifelong.run(write_scenario(tasks=[first]), **options), **second)
+    assert later.ledger["training"]["flops"] == whole.ledger["training"]["flops"]
+    assert later.scores[1].tolist() == whole.scores[1].tolist()
+
+
+def test_a_model_of_fixed_size_from_outside_timms_registry_is_rebuilt_for_the_side():
+    timm.models.save_for_hf(timm.create_model("test_vit"), "saved", safe_serialization=True)
+    assert pretrained_network("local-dir:saved", 32)(torch.rand(2, 1, 8, 8)).shape == (2, 64)
