@@ -159,15 +159,21 @@ class RoutingEnv(gymnasium.Env[np.ndarray, np.int64]):
         """The state after these decisions. One that was dropped is rebuilt, through the outcome cache."""
         if not history:
             return self._start
-        simulation: Simulation | None = self._simulations.get(history)
-        if simulation is None or history not in self._results:
-            before, (task, action) = history[:-1], history[-1]
-            simulation = self._observed.pop((before, task), None) or self._observe(before, task)
-            value = simulation.account.value
-            entry = simulation.act(route_of(self._views[before, task].routes, action)).entry
-            facts = {"task": entry.name, "route": entry.route, "source_task": entry.source_task or ""}
-            self._results.keep(
-                history, (simulation.account.value - value, facts | {"objective": entry.objective})
-            )
-        self._simulations.keep(history, simulation)
+        kept = history
+        while kept and not (kept in self._simulations and kept in self._results):
+            kept = kept[:-1]
+        for length in range(len(kept) + 1, len(history) + 1):
+            self._simulations.keep(history[:length], self._learn(history[:length]))
+        self._simulations.move_to_end(history)
+        simulation: Simulation = self._simulations[history]
+        return simulation
+
+    def _learn(self, history: History) -> Simulation:
+        """Take the last of these decisions. No reward needs test data, so no test is scored."""
+        before, (task, action) = history[:-1], history[-1]
+        simulation: Simulation = self._observed.pop((before, task), None) or self._observe(before, task)
+        route, value = route_of(self._views[before, task].routes, action), simulation.account.value
+        learned, posting = simulation.learn(route)
+        facts = {"task": self._names[task], "route": route.name, "source_task": learned.source_task or ""}
+        self._results.keep(history, (posting.value - value, facts | {"objective": posting.value}))
         return simulation

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from lifelong.agent import backbone
-from lifelong.agent.agent import Agent, Encounter
+from lifelong.agent.agent import Agent, Encounter, Learned
 from lifelong.agent.memory import Changes, Memory
 from lifelong.agent.meter import Meter
 from lifelong.agent.observation import Observation
@@ -20,7 +20,7 @@ from lifelong.simulator.examiner import Examiner
 from lifelong.simulator.exams.exam import Hall
 from lifelong.simulator.journal import Cost, Entry
 from lifelong.simulator.metrics import Scoreboard
-from lifelong.simulator.objective import AT_EVERY_TASK, Account, moved_by
+from lifelong.simulator.objective import AT_EVERY_TASK, Account, Posting, moved_by
 from lifelong.simulator.oracle import Oracle, try_routes
 from lifelong.simulator.scenario import Scenario
 from lifelong.simulator.scoring_plan import ScoringPlan
@@ -129,7 +129,7 @@ class Simulation:
                     "the oracle weighs routes by the earlier tasks' validation data, which this run no "
                     "longer has; pass another policy"
                 )
-            step = self.act(route, AT_EVERY_TASK if has_trial else self._plan)
+            step = self._act(route, AT_EVERY_TASK if has_trial else self._plan)
         return step.with_facts(
             policy_state=policy.state(),
             regret=max(gains.values()) - gains[route] if gains else None,
@@ -156,19 +156,22 @@ class Simulation:
         ):
             return look(seen)
 
-    def act(self, route: Route, accounting: ScoringPlan = AT_EVERY_TASK) -> Step:
-        """Learn the observed task by `route`, and score the tasks that this may have changed.
-
-        `accounting` says when the objective must be up to date.
-        """
-        task, position = self._encounter.task, self._encounter.observation.task.position
-        learned, metric = self.agent.learn(self._encounter, route), self._metric
-        memory, meter = self.agent.memory, self.agent.runtime.meter
+    def learn(self, route: Route, accounting: ScoringPlan = AT_EVERY_TASK) -> tuple[Learned, Posting]:
+        """Learn the observed task by `route`. `accounting` says when the objective must be up to date."""
+        task, learned = self._encounter.task, self.agent.learn(self._encounter, route)
         del self._encounter
-        with meter.phase("evaluation"), owned_randomness(self.agent.seed):
+        with self.agent.runtime.meter.phase("evaluation"), owned_randomness(self.agent.seed):
             posting = self.account.after(self.agent, task.name, task.validation, learned, accounting)
-            scores, marks = self._examiner.examine(memory, position, task.kind, moved_by(learned, self.agent))
         self.account.post(task.name, posting.utilities, posting.charges)
+        return learned, posting
+
+    def _act(self, route: Route, accounting: ScoringPlan) -> Step:
+        """Learn the observed task, and score the tasks that this may have changed."""
+        task, position = self._encounter.task, self._encounter.observation.task.position
+        (learned, posting), metric = self.learn(route, accounting), self._metric
+        memory, meter = self.agent.memory, self.agent.runtime.meter
+        with meter.phase("evaluation"), owned_randomness(self.agent.seed):
+            scores, marks = self._examiner.examine(memory, position, task.kind, moved_by(learned, self.agent))
         self._board.add(position, metric, scores)
         changes = memory.take_changes()
         entry = Entry(

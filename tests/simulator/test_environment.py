@@ -84,6 +84,12 @@ def test_seen_decisions_are_not_simulated_again_and_dropped_states_are_rebuilt(m
     assert episode(env, [FRESH, REGULARIZE, TRANSFER]) == expected
 
 
+def test_no_test_is_scored(monkeypatch):
+    monkeypatch.delattr("lifelong.simulator.examiner.Examiner.examine")
+    actions = [FRESH, REGULARIZE, TRANSFER]
+    assert episode(make(overrides={"setting": "class"}), actions) == episode(make(), actions)
+
+
 def test_orders_follow_the_seed():
     def orders(env, seed):
         return [env.reset(seed=None if number else seed)[1]["order"] for number in range(12)]
