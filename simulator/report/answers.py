@@ -30,7 +30,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def losses(result: Result) -> list[Loss]:
-    """The worst first, by the share of its best that a task has lost. Accuracy comes before errors."""
+    """The worst first: accuracies by the points lost, then errors by the share that is new."""
     found = []
     for task, column in zip(result.tasks, result.scores.T, strict=True):
         steps = np.flatnonzero(~np.isnan(column))
@@ -38,8 +38,8 @@ def losses(result: Result) -> list[Loss]:
         if len(steps) and merit[-1] < (best := merit.max()):
             blow = result.tasks[steps[np.diff(merit).argmin() + 1]].name
             shown = (score(abs(value), task.metric) for value in (best, merit[-1]))
-            share = (best - merit[-1]) / max(abs(best), abs(merit[-1]))
-            found.append((task.metric != "accuracy", -share, Loss(task.name, next(shown), next(shown), blow)))
+            drop = (best - merit[-1]) / (1 if task.metric == "accuracy" else -merit[-1])
+            found.append((task.metric != "accuracy", -drop, Loss(task.name, next(shown), next(shown), blow)))
     return [loss for *_, loss in sorted(found)]
 
 

@@ -113,6 +113,10 @@ def test_the_answers_name_the_weakest_task_and_the_one_most_forgotten():
     assert headings == [one.question for one in found.values()]
 
 
+def test_the_hardest_hit_lost_the_most_points():
+    assert losses(result_of(rescored({0: 0.03}, {1: 0.9}, {0: 0.0, 1: 0.5, 2: 0.7})))[0].task == "task 2"
+
+
 def test_an_error_is_forgotten_when_it_rises():
     journal = rescored({0: 2.0}, {0: 3.0, 1: 5.0}, {1: 4.0, 2: 1.0})
     blank = Scoreboard().metrics()
