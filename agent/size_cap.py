@@ -33,8 +33,8 @@ def affordable(routes: Sequence[Route], task: Task, memory: Memory, settings: Ag
     if kept := list(filter(fits, routes)):
         return kept
     raise InputError(
-        f"a new expert has {new_size(None):,} parameters, which agent.max_parameters has no room for, and "
-        "no expert in memory takes these inputs; raise the cap with --set"
+        f"a new expert can have {new_size(None):,} parameters, which agent.max_parameters has no room for, "
+        "and no expert in memory takes these inputs; raise the cap with --set"
     )
 
 
