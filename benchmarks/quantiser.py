@@ -16,6 +16,7 @@ def main() -> None:
     parser.add_argument("--data", nargs="+", default=list(PUBLISHED))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--preset", default="fast")
+    parser.add_argument("--epochs", type=int, default=6)
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     print_machine(options.device)
@@ -23,7 +24,7 @@ def main() -> None:
         data, runs = load_data_set(name), []
         assert len(data.train) == 60_000, f"{name} is a subset"
         for seed in options.seeds:
-            started, settings = time.perf_counter(), {"preset": options.preset}
+            started, settings = time.perf_counter(), {"preset": options.preset, "epochs": options.epochs}
             quantiser = StyleQuantiser.fit(
                 data.train.x, data.train.y, settings=settings, seed=seed, device=options.device
             )
