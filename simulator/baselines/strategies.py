@@ -57,7 +57,8 @@ def _network(architecture: Architecture, task: Task, runtime: Runtime) -> tuple[
     if architecture.cell and architecture.shape[0] == 3:
         architecture, body = Architecture(shape=(3, RESNET_SIDE, RESNET_SIDE)), SlimResNet18(1)
         body.linear = nn.Identity()
-    network = Network(architecture, body).to(runtime.device)
+    # GEM and A-GEM flatten gradients with `view`, which fails on channels-last weights.
+    network = Network(architecture, body).to(runtime.device, memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     network.calibrate(task.train.x, runtime)
     return network, runtime.features(network, task.train.x[:1]).shape[1]
 
@@ -174,9 +175,8 @@ def strategy_steps(
             train_epochs=1,
             device=runtime.device,
             plugins=[bookkeeper],
-            evaluator=EvaluationPlugin(
-                loggers=[BaseLogger()]
-            ),  # It logs nothing, but having none is warned of.
+            # This logger logs nothing, but having none is warned of.
+            evaluator=EvaluationPlugin(loggers=[BaseLogger()]),
             **_options(baseline, tasks, scenario),
         )
     except TypeError as error:

@@ -5,7 +5,6 @@ from support import THREE_TASKS, write_scenario
 
 import lifelong
 
-pytestmark = pytest.mark.filterwarnings("ignore:No loggers specified")
 # The perceptron is 64 → 256 → 256, and the tasks have nine classes between them.
 BODY_WEIGHTS = 64 * 256 + 256 * 256
 PARAMETERS = BODY_WEIGHTS + 2 * 256 + 9 * 257
@@ -29,6 +28,12 @@ def test_five_avalanche_strategies_learn_the_same_stream_on_the_same_ledger():
     # Each row of each epoch takes a forward pass and two gradients, less that of the first layer's input.
     rows = 4 * sum(task.train_size for task in ours.tasks)
     assert naive == pytest.approx(rows * 2 * (3 * BODY_WEIGHTS - 64 * 256), rel=0.03)
+
+
+def test_agem_projects_the_gradients_of_a_convolutional_network():
+    tasks = [task | {"train_size": 12, "test_size": 10} for task in THREE_TASKS[:2]]
+    result = lifelong.run(write_scenario(tasks=tasks, epochs=1), "avalanche:AGEM", progress=False)
+    assert result.finished and result.memory_bytes > 0
 
 
 def test_a_users_own_strategy_is_scored_like_a_named_one():

@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import shutil
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +51,7 @@ def stopped(start, after):
 
     def interrupted(writer, step):
         if len(writer.journal) == after:
-            signal.raise_signal(signal.SIGINT)
+            raise KeyboardInterrupt  # Not the signal, which a background process inherits as ignored.
         append(writer, step)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
