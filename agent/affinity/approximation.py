@@ -27,13 +27,12 @@ def approximation(subject: Subject) -> Solver:
         inputs = "approximation", task.train, task.validation, task.classes, bench.settings, bench.seed
         tensors = subject.keep("approximation", lambda: bench.runtime.cached(inputs, lambda: _train(subject)))
         accuracy = float(tensors.pop("accuracy"))
-        architecture = architecture_for(task.shape, bench.settings)
         with owned_randomness(0):
-            expected = Network(architecture).state_dict()
-        if _shapes(expected) != _shapes(tensors):  # It was kept under other settings, and compares with none.
-            return Solver(nn.Identity(), None)
-        network = Expert(architecture=architecture, tensors=tensors).network(bench.runtime.device)
-        return Solver(network, None if accuracy < 0 else accuracy)
+            network = Network(architecture_for(task.shape, bench.settings))
+        if _shapes(network.state_dict()) != _shapes(tensors):
+            return Solver(nn.Identity(), None)  # It was kept under other settings, and compares with none.
+        network.load_state_dict(tensors)
+        return Solver(network.to(bench.runtime.device).eval(), None if accuracy < 0 else accuracy)
 
     return subject.once("approximation", load)
 

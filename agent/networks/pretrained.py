@@ -16,14 +16,16 @@ def timm_model(name: str, pretrained: bool, side: int | None = None) -> Any:
             f'{name} needs timm; install it with pip install ".[pretrained]" in the checkout'
         ) from None
     try:
-        if ":" in name:  # A model from a hub or a folder is not in timm's registry.
-            is_fixed = timm.create_model(name, pretrained=False).pretrained_cfg.get("fixed_input_size")
-        else:
-            is_fixed = getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False)
-        size = {"img_size": side} if side and is_fixed else {}
+        size = {"img_size": side} if side and _has_fixed_size(timm, name) else {}
         return timm.create_model(name, pretrained=pretrained, num_classes=0, **size)
     except (RuntimeError, OSError, ValueError, TypeError, AssertionError) as error:
         raise InputError(f"could not load the timm model {name!r}: {str(error).splitlines()[0]}") from None
+
+
+def _has_fixed_size(timm: Any, name: str) -> bool:
+    if ":" in name:  # A model from a hub or a folder is not in timm's registry.
+        return bool(timm.create_model(name, pretrained=False).pretrained_cfg.get("fixed_input_size"))
+    return bool(getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False))
 
 
 def channel_statistics(model: Any) -> tuple[torch.Tensor, torch.Tensor]:

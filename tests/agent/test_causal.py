@@ -73,7 +73,7 @@ def test_the_ensembles_fisher_matches_a_loop(taught):
         loss = (model.losses(model(one.x), one.y, one.outcome) @ model.share).sum()
         squares += torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(model.parameters()))]) ** 2
     torch.testing.assert_close(
-        study_fisher(model, rows, taught.runtime), squares / len(rows), rtol=1e-3, atol=1e-7
+        study_fisher(model, rows, taught.runtime), squares / len(rows), rtol=1e-3, atol=1e-8
     )
 
 
